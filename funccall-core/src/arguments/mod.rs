@@ -1,0 +1,204 @@
+//! From a model's argument text to text that is known to keep the tool's schema.
+
+mod convert;
+mod explain;
+pub(crate) mod json;
+pub(crate) mod parse;
+pub(crate) mod redact;
+mod rule;
+mod screen;
+
+use jsonschema::json::JsonText;
+use jsonschema::{PatternOptions, Validator};
+use serde_json::Value;
+
+use self::convert::Converter;
+use self::explain::Explainer;
+use self::json::Json;
+use self::redact::SensitiveKeys;
+use self::rule::Rule;
+use crate::registry::Settings;
+use crate::schema::place::{Place, has_secret};
+use crate::schema::vet::vet;
+use crate::text::excerpt;
+use crate::{ErrorCode, ToolError};
+
+/// A tool's schema, compiled.
+pub(crate) struct Contract {
+    schema: Value,
+    rule: Rule,
+    /// The rule covers the whole schema, so what it passes needs no second look.
+    rule_is_whole: bool,
+    validator: Validator<JsonText>,
+    has_secrets: bool,
+}
+
+/// Arguments that keep the schema, and what was done to get them there.
+pub(crate) struct Tidied {
+    pub(crate) text: String,
+    pub(crate) conversions: Vec<String>,
+}
+
+impl Contract {
+    pub(crate) fn new(schema: Value) -> Result<Self, String> {
+        vet(&schema)?;
+        let validator = jsonschema::options_for::<JsonText>()
+            .should_validate_formats(true)
+            // Linear time, whatever the pattern and the input.
+            .with_pattern_options(PatternOptions::regex())
+            .build(&schema)
+            .map_err(|error| {
+                let hint = match error.instance_path().as_str() {
+                    path if path.contains("/pattern") => {
+                        " (look-around and back-references are not supported)"
+                    }
+                    _ => "",
+                };
+                format!(
+                    "at `{}`, {}{hint}",
+                    error.instance_path(),
+                    excerpt(&error.to_string(), 300)
+                )
+            })?;
+        let mut rule_is_whole = true;
+        let rule = Rule::new(&schema, &mut rule_is_whole);
+        Ok(Self { has_secrets: has_secret(&schema), schema, rule, rule_is_whole, validator })
+    }
+
+    pub(crate) fn schema(&self) -> &Value {
+        &self.schema
+    }
+
+    pub(crate) fn has_secrets(&self) -> bool {
+        self.has_secrets
+    }
+
+    /// Whether `text` keeps the schema as it stands, provided that `serde_json` can read it.
+    #[inline]
+    pub(crate) fn is_clean(&self, text: &str, settings: &Settings) -> bool {
+        screen::passes(&self.rule, text, settings.max_depth)
+            && (self.rule_is_whole || self.is_valid(text))
+    }
+
+    fn is_valid(&self, text: &str) -> bool {
+        JsonText::parse(text.as_bytes())
+            .is_ok_and(|document| self.validator.is_valid(document.root()))
+    }
+
+    /// The slow path: repairs and converts `text`, then validates it as if it had come that way.
+    pub(crate) fn tidy(&self, text: &str, settings: &Settings) -> Result<Tidied, ToolError> {
+        let (arguments, conversions) = self.read(text, settings)?;
+        let text = arguments.to_string();
+        let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
+        if !self.validator.is_valid(document.root()) {
+            return Err(self
+                .explainer()
+                .invalid(&arguments, self.validator.iter_errors(document.root())));
+        }
+        drop(document);
+        Ok(Tidied { text, conversions })
+    }
+
+    fn read(&self, text: &str, settings: &Settings) -> Result<(Json, Vec<String>), ToolError> {
+        let (depth, mut repairs) = (settings.max_depth, Vec::new());
+        let mut arguments = parse::arguments(text, depth, &mut repairs)
+            .map_err(|error| self.explainer().unreadable(&error, depth))?;
+        if let (false, Some(repair)) = (settings.convert_arguments, repairs.first()) {
+            let message =
+                format!("The arguments must be one plain JSON object ({repair} is not accepted).");
+            return Err(ToolError::new(ErrorCode::InvalidArguments, message));
+        }
+        let mut converter = Converter::new(settings.convert_arguments);
+        converter.arguments(&mut arguments, &self.schema, depth);
+        Ok((arguments, repairs.into_iter().map(String::from).chain(converter.notes).collect()))
+    }
+
+    /// Words the refusal of text that keeps the schema, by a parameter's own `Deserialize`.
+    pub(crate) fn refused_by_type(
+        &self,
+        text: &str,
+        error: &serde_json::Error,
+        settings: &Settings,
+    ) -> ToolError {
+        // Tidied text is one line, and a parser that is stopped there knows the path.
+        let before = &text[..text.floor_char_boundary(error.column().saturating_sub(1))];
+        let stopped = parse::value(before, settings.max_depth, &mut Vec::new()).err();
+        let name = self.explainer().name(&stopped.map(|error| error.path).unwrap_or_default());
+        if !self.redact(text, &settings.sensitive_keys, settings).1.is_empty() {
+            return ToolError::invalid_arguments(format_args!(
+                "Invalid arguments: the value of {name} is not valid."
+            ));
+        }
+        let reason = error.to_string();
+        let reason =
+            excerpt(reason.rsplit_once(" at line ").map_or(&reason, |(reason, _)| reason), 200);
+        ToolError::invalid_arguments(format_args!(
+            "Invalid arguments: the value of {name} is not valid: {reason}."
+        ))
+    }
+
+    /// Valid arguments without what the schema marks secret and what `keys` names.
+    pub(crate) fn redacted(&self, text: &str, keys: &SensitiveKeys, settings: &Settings) -> String {
+        crate::text::inert_json(self.redact(text, keys, settings).0.to_string())
+    }
+
+    fn redact(&self, text: &str, keys: &SensitiveKeys, settings: &Settings) -> (Json, Vec<Json>) {
+        let parsed = parse::value(text, settings.max_depth, &mut Vec::new());
+        self.take_secrets(parsed.unwrap_or(Json::Null), keys)
+    }
+
+    fn take_secrets(&self, mut arguments: Json, keys: &SensitiveKeys) -> (Json, Vec<Json>) {
+        let mut taken = Vec::new();
+        let place = self.has_secrets.then(|| Place::root(&self.schema));
+        redact::redact(&mut arguments, place.as_ref(), keys, &mut taken);
+        (arguments, taken)
+    }
+
+    /// Takes the secrets among `sent` out of an error whose author may have quoted them.
+    pub(crate) fn scrub(&self, error: &mut ToolError, sent: &str, settings: &Settings) {
+        if let Ok((arguments, _)) = self.read(sent, settings) {
+            let spellings =
+                redact::spellings(self.take_secrets(arguments, &settings.sensitive_keys).1);
+            if !spellings.is_empty() {
+                error.rewrite(|text| redact::scrub(text, &spellings));
+            }
+        }
+    }
+
+    /// Valid arguments in one spelling, whatever their order and spacing.
+    pub(crate) fn canonical(&self, text: &str, settings: &Settings) -> Result<Json, ToolError> {
+        let mut arguments = parse::value(text, settings.max_depth, &mut Vec::new())
+            .map_err(|error| self.explainer().unreadable(&error, settings.max_depth))?;
+        arguments.canonicalize();
+        Ok(arguments)
+    }
+
+    /// Drops from canonical arguments each member that only states its default.
+    pub(crate) fn drop_defaults(&self, arguments: &mut Json) {
+        drop_defaults(arguments, &Place::root(&self.schema));
+    }
+
+    fn explainer(&self) -> Explainer<'_> {
+        Explainer { schema: &self.schema }
+    }
+}
+
+fn drop_defaults(value: &mut Json, place: &Place<'_>) {
+    match value {
+        Json::Array(items) => place.for_each_item(items, drop_defaults),
+        Json::Object(members) => {
+            let place = place.narrowed(|one| convert::fits(members, one));
+            members.retain_mut(|(key, value)| {
+                let inner = place.member(key);
+                let stated =
+                    inner.shapes().iter().find_map(|shape| shape.values_of("default").next());
+                let mut default = stated.map_or(Json::Null, Json::from);
+                default.canonicalize();
+                let is_default = *value == default && place.declared().any(|name| name == key);
+                drop_defaults(value, &inner);
+                !is_default
+            });
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,202 @@
+//! Reads JSON as models write it, and says exactly why when it cannot.
+
+use std::collections::HashSet;
+
+use super::json::{Json, Step};
+
+/// `serde_json` gives keys with this prefix a meaning of its own, so a tool would get another
+/// value than the one that was validated.
+pub(crate) const RESERVED_KEY_PREFIX: &str = "$serde_json::";
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Flaw {
+    Incomplete,
+    NotJson { expected: &'static str },
+    MissingValue,
+    DuplicateKey,
+    ReservedKey,
+    SeveralObjects,
+    NotAnObject,
+    TooDeep,
+}
+
+#[derive(Debug)]
+pub(crate) struct ParseError {
+    pub(crate) flaw: Flaw,
+    pub(crate) path: Vec<Step>,
+}
+
+/// What was repaired, each kind once.
+pub(crate) type Repairs = Vec<&'static str>;
+
+/// Reads a call's argument text, which must stand for one object.
+pub(crate) fn arguments(
+    text: &str,
+    depth: usize,
+    repairs: &mut Repairs,
+) -> Result<Json, ParseError> {
+    let whole = |flaw| ParseError { flaw, path: Vec::new() };
+    let mut text = text.trim_start_matches('\u{feff}').trim();
+    if text.is_empty() || text == "null" {
+        repairs.push("no arguments");
+        return Ok(Json::Object(Vec::new()));
+    }
+    if let Some(fenced) = text.strip_prefix("```") {
+        let inside = fenced.strip_suffix("```").ok_or_else(|| whole(Flaw::Incomplete))?;
+        text = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).trim();
+        repairs.push("code fence");
+    }
+    let mut parsed = value(text, depth, repairs)?;
+    if let Json::String(inner) = &parsed
+        && inner.trim_start().starts_with('{')
+    {
+        parsed = value(inner, depth, repairs)?;
+        repairs.push("double-encoded object");
+    }
+    if matches!(parsed, Json::Object(_)) { Ok(parsed) } else { Err(whole(Flaw::NotAnObject)) }
+}
+
+/// Reads one value of any kind, nested at most `depth` deep.
+pub(crate) fn value(text: &str, depth: usize, repairs: &mut Repairs) -> Result<Json, ParseError> {
+    let mut parser = Parser { rest: text, path: Vec::new(), depth, repairs };
+    let parsed = parser.value().and_then(|value| match parser.peek() {
+        Err(_) => Ok(value),
+        Ok(b'{' | b',') if parser.rest.contains('{') => Err(Flaw::SeveralObjects),
+        Ok(_) => Err(Flaw::NotJson { expected: "nothing after the value" }),
+    });
+    parsed.map_err(|flaw| ParseError { flaw, path: parser.path })
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    path: Vec<Step>,
+    depth: usize,
+    repairs: &'a mut Repairs,
+}
+
+impl Parser<'_> {
+    fn value(&mut self) -> Result<Json, Flaw> {
+        match self.peek()? {
+            b'{' | b'[' if self.path.len() >= self.depth => Err(Flaw::TooDeep),
+            b'{' => self.object(),
+            b'[' => self.array(),
+            quote @ (b'"' | b'\'') => self.string(quote).map(Json::String),
+            b',' | b'}' | b']' if !self.path.is_empty() => Err(Flaw::MissingValue),
+            _ => self.word(),
+        }
+    }
+
+    fn object(&mut self) -> Result<Json, Flaw> {
+        let (mut members, mut seen) = (Vec::new(), HashSet::new());
+        while self.has_next(members.is_empty(), b'}')? {
+            let key = match self.peek()? {
+                quote @ (b'"' | b'\'') => self.string(quote)?,
+                _ => return Err(Flaw::NotJson { expected: "a key in double quotes" }),
+            };
+            if self.peek()? != b':' {
+                return Err(Flaw::NotJson { expected: "`:` after a key" });
+            }
+            self.skip(1);
+            self.path.push(Step::Key(key.clone()));
+            if key.starts_with(RESERVED_KEY_PREFIX) {
+                return Err(Flaw::ReservedKey);
+            }
+            if !seen.insert(key.clone()) {
+                return Err(Flaw::DuplicateKey);
+            }
+            members.push((key, self.value()?));
+            self.path.pop();
+        }
+        Ok(Json::Object(members))
+    }
+
+    fn array(&mut self) -> Result<Json, Flaw> {
+        let mut items = Vec::new();
+        while self.has_next(items.is_empty(), b']')? {
+            self.path.push(Step::Index(items.len()));
+            items.push(self.value()?);
+            self.path.pop();
+        }
+        Ok(Json::Array(items))
+    }
+
+    /// Steps over the opening bracket or a comma, and over `close` if that comes next.
+    fn has_next(&mut self, first: bool, close: u8) -> Result<bool, Flaw> {
+        let next = self.peek()?;
+        if first || next == b',' {
+            self.skip(1);
+            if self.peek()? != close {
+                return Ok(true);
+            }
+            if !first {
+                self.repaired("trailing comma");
+            }
+        } else if next != close {
+            return Err(Flaw::NotJson { expected: "`,` or a closing bracket" });
+        }
+        self.skip(1);
+        Ok(false)
+    }
+
+    /// Respells the string as standard JSON, and leaves its escapes to `serde_json`.
+    fn string(&mut self, quote: u8) -> Result<String, Flaw> {
+        if quote == b'\'' {
+            self.repaired("single quotes");
+        }
+        let mut literal = String::from('"');
+        let mut chars = self.rest[1..].chars();
+        loop {
+            match chars.next().ok_or(Flaw::Incomplete)? {
+                c if c == char::from(quote) => break,
+                '\\' => match chars.next().ok_or(Flaw::Incomplete)? {
+                    '\'' if quote == b'\'' => literal.push('\''),
+                    c => literal.extend(['\\', c]),
+                },
+                c @ ('\n' | '\r' | '\t') => {
+                    self.repaired("raw line break or tab");
+                    literal.extend(c.escape_default());
+                }
+                '"' => literal.push_str("\\\""),
+                c => literal.push(c),
+            }
+        }
+        self.rest = chars.as_str();
+        literal.push('"');
+        serde_json::from_str(&literal)
+            .map_err(|_| Flaw::NotJson { expected: "a string with valid escapes" })
+    }
+
+    fn word(&mut self) -> Result<Json, Flaw> {
+        let ends = |c: char| !(c.is_ascii_alphanumeric() || matches!(c, '-' | '+' | '.'));
+        let (word, rest) = self.rest.split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
+        if rest.is_empty() && !self.path.is_empty() {
+            return Err(Flaw::Incomplete);
+        }
+        self.rest = rest;
+        if matches!(word, "None" | "True" | "False") {
+            self.repaired("Python literal");
+        }
+        match word {
+            "null" | "None" => Ok(Json::Null),
+            "true" | "True" => Ok(Json::Bool(true)),
+            "false" | "False" => Ok(Json::Bool(false)),
+            _ if word.parse::<serde_json::Number>().is_ok() => Ok(Json::Number(word.into())),
+            _ => Err(Flaw::NotJson { expected: "a value" }),
+        }
+    }
+
+    fn peek(&mut self) -> Result<u8, Flaw> {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+        self.rest.bytes().next().ok_or(Flaw::Incomplete)
+    }
+
+    fn skip(&mut self, ascii_bytes: usize) {
+        self.rest = &self.rest[ascii_bytes..];
+    }
+
+    fn repaired(&mut self, kind: &'static str) {
+        if !self.repairs.contains(&kind) {
+            self.repairs.push(kind);
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! The common keywords of a schema, laid out for the screen.
+
+use std::ops::RangeInclusive;
+
+use serde_json::Value;
+
+use crate::schema::place::{Keywords, type_names};
+
+pub(super) const NULL: u8 = 1;
+pub(super) const BOOLEAN: u8 = 2;
+pub(super) const INTEGER: u8 = 4;
+pub(super) const NUMBER: u8 = 8;
+pub(super) const STRING: u8 = 16;
+pub(super) const ARRAY: u8 = 32;
+pub(super) const OBJECT: u8 = 64;
+
+const ANNOTATIONS: &[&str] = &[
+    "description",
+    "title",
+    "default",
+    "examples",
+    "deprecated",
+    "readOnly",
+    "writeOnly",
+    "$comment",
+];
+/// Below this, an `f64` holds every integer.
+const EXACT: f64 = 9_007_199_254_740_992.0;
+
+pub(super) struct Rule {
+    kinds: u8,
+    /// The schema says more about this value than the rule does.
+    pub(super) is_partial: bool,
+    pub(super) limits_strings: bool,
+    pub(super) limits_fractions: bool,
+    pub(super) is_open: bool,
+    /// One bit for each entry of `properties`.
+    pub(super) required: u64,
+    pub(super) properties: Vec<(String, Rule)>,
+    pub(super) others: Option<Box<Rule>>,
+    pub(super) items: Option<Box<Rule>>,
+    pub(super) item_count: RangeInclusive<usize>,
+    pub(super) length: RangeInclusive<usize>,
+    pub(super) choices: Option<Vec<String>>,
+    pub(super) integers: RangeInclusive<i128>,
+    pub(super) fractions: RangeInclusive<f64>,
+}
+
+/// The rule for a value that its container says nothing about.
+pub(super) static ANY: Rule = Rule::any(true);
+
+impl Rule {
+    const fn any(is_partial: bool) -> Self {
+        Self {
+            kinds: u8::MAX,
+            is_partial,
+            limits_strings: false,
+            limits_fractions: false,
+            is_open: true,
+            required: 0,
+            properties: Vec::new(),
+            others: None,
+            items: None,
+            item_count: 0..=usize::MAX,
+            length: 0..=usize::MAX,
+            choices: None,
+            integers: i128::MIN..=i128::MAX,
+            fractions: f64::MIN..=f64::MAX,
+        }
+    }
+
+    /// Clears `whole` if any part of `schema` is left to `jsonschema`.
+    pub(super) fn new(schema: &Value, whole: &mut bool) -> Self {
+        let rule = match schema {
+            Value::Object(keywords) => Self::from_keywords(keywords, whole),
+            Value::Bool(true) => Some(Self::any(false)),
+            _ => None,
+        };
+        *whole &= rule.is_some();
+        rule.unwrap_or(Self::any(true))
+    }
+
+    #[inline(always)]
+    pub(super) fn allows(&self, kind: u8) -> bool {
+        self.kinds & kind != 0
+    }
+
+    fn from_keywords(schema: &Keywords, whole: &mut bool) -> Option<Self> {
+        let stated =
+            || schema.iter().filter(|(keyword, _)| !ANNOTATIONS.contains(&keyword.as_str()));
+        let mut rule = Self::any(false);
+        for (keyword, value) in stated() {
+            let count = || usize::try_from(value.as_u64()?).ok();
+            match keyword.as_str() {
+                "anyOf" if stated().count() == 1 => {
+                    let [inner, null] = &value.as_array()?[..] else { return None };
+                    (*null == serde_json::json!({"type": "null"})).then_some(())?;
+                    rule = Self::new(inner, whole);
+                    rule.kinds |= NULL;
+                }
+                "type" => {
+                    rule.kinds &= type_names(value).map(kinds_named).fold(0, |all, one| all | one)
+                }
+                "enum" => {
+                    let all = value.as_array()?;
+                    all.iter().all(|one| one.is_string() || one.is_null()).then_some(())?;
+                    rule.kinds &= STRING | if all.contains(&Value::Null) { NULL } else { 0 };
+                    rule.choices =
+                        Some(all.iter().filter_map(Value::as_str).map(String::from).collect());
+                }
+                "minLength" => rule.length = count()?..=*rule.length.end(),
+                "maxLength" => rule.length = *rule.length.start()..=count()?,
+                "minItems" => rule.item_count = count()?..=*rule.item_count.end(),
+                "maxItems" => rule.item_count = *rule.item_count.start()..=count()?,
+                "minimum" | "maximum" => rule.bound(keyword == "minimum", value)?,
+                "items" if !value.is_array() => {
+                    rule.items = Some(Box::new(Self::new(value, whole)))
+                }
+                "additionalProperties" if value == false => rule.is_open = false,
+                "additionalProperties" => rule.others = Some(Box::new(Self::new(value, whole))),
+                "properties" => {
+                    let all = value.as_object().filter(|all| all.len() <= u64::BITS as usize)?;
+                    rule.properties =
+                        all.iter().map(|(k, v)| (k.clone(), Self::new(v, whole))).collect();
+                }
+                "required" => {}
+                _ => return None,
+            }
+        }
+        for name in schema.get("required").and_then(Value::as_array).into_iter().flatten() {
+            rule.required |= 1 << rule.properties.iter().position(|(known, _)| name == known)?;
+        }
+        let limits_length = rule.length != (0..=usize::MAX);
+        rule.limits_strings = limits_length || rule.choices.is_some();
+        (!(limits_length && rule.choices.is_some())).then_some(rule)
+    }
+
+    fn bound(&mut self, is_minimum: bool, limit: &Value) -> Option<()> {
+        let (whole, float) = (limit.as_number()?.as_i128(), limit.as_f64()?);
+        // A larger limit was rounded to a float, so a fraction must keep clear of it.
+        let is_exact = float.abs() < EXACT;
+        if is_minimum {
+            self.integers = whole.unwrap_or(float.ceil() as i128)..=*self.integers.end();
+            self.fractions = if is_exact { float } else { float.next_up() }..=*self.fractions.end();
+        } else {
+            self.integers = *self.integers.start()..=whole.unwrap_or(float.floor() as i128);
+            self.fractions =
+                *self.fractions.start()..=if is_exact { float } else { float.next_down() };
+        }
+        self.limits_fractions = true;
+        Some(())
+    }
+}
+
+fn kinds_named(name: &str) -> u8 {
+    match name {
+        "null" => NULL,
+        "boolean" => BOOLEAN,
+        "integer" => INTEGER,
+        "number" => INTEGER | NUMBER,
+        "string" => STRING,
+        "array" => ARRAY,
+        "object" => OBJECT,
+        _ => 0,
+    }
+}

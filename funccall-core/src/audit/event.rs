@@ -1,0 +1,170 @@
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::records::timestamp;
+use crate::version::Version;
+use crate::{ErrorCode, Guard};
+
+/// What an [`AuditEvent`] records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AuditKind {
+    /// A tool that is not `read_only` is about to run. Only its budget can still stop it.
+    Starting,
+    /// A call was answered, with a result or an error.
+    Finished,
+    /// A call's future was dropped before it was answered.
+    Cancelled,
+    /// A call with `idempotency` ended after its caller had stopped waiting.
+    Settled,
+    /// A person approved a request.
+    Approved,
+    /// A person rejected a request.
+    Rejected,
+    /// The app gave an unknown outcome its result.
+    Resolved,
+    /// The app freed the key of an unknown outcome.
+    Freed,
+}
+
+/// One decision. Its serialized form is versioned, and later releases go on reading it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AuditEvent {
+    version: Version<1>,
+    #[serde(with = "timestamp")]
+    time: SystemTime,
+    kind: AuditKind,
+    tool: Option<String>,
+    caller: Option<String>,
+    tenant: Option<String>,
+    pub(crate) trace_id: Option<String>,
+    pub(crate) call_id: Option<String>,
+    pub(crate) arguments: Option<String>,
+    pub(crate) error: Option<ErrorCode>,
+    pub(crate) guard: Option<Guard>,
+    pub(crate) approver: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
+    pub(crate) replay: bool,
+    pub(crate) attempts: u32,
+    pub(crate) duration_us: u64,
+    pub(crate) count: u64,
+}
+
+impl AuditEvent {
+    pub(crate) fn about(
+        kind: AuditKind,
+        tool: Option<&str>,
+        caller: Option<&str>,
+        tenant: Option<&str>,
+    ) -> Self {
+        Self {
+            version: Version,
+            time: SystemTime::now(),
+            kind,
+            tool: tool.map(Into::into),
+            caller: caller.map(Into::into),
+            tenant: tenant.map(Into::into),
+            trace_id: None,
+            call_id: None,
+            arguments: None,
+            error: None,
+            guard: None,
+            approver: None,
+            idempotency_key: None,
+            replay: false,
+            attempts: 0,
+            duration_us: 0,
+            count: 1,
+        }
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        crate::text::inert_json(
+            serde_json::to_string(self).expect("an event holds only strings and numbers"),
+        )
+    }
+
+    /// When it happened.
+    pub fn time(&self) -> SystemTime {
+        self.time
+    }
+
+    /// What happened.
+    pub fn kind(&self) -> AuditKind {
+        self.kind
+    }
+
+    /// The tool's name, or `None` if the call named no registered tool.
+    pub fn tool(&self) -> Option<&str> {
+        self.tool.as_deref()
+    }
+
+    /// The caller's id. It is empty for an anonymous caller, and `None` where the refusals of
+    /// several callers were folded.
+    pub fn caller(&self) -> Option<&str> {
+        self.caller.as_deref()
+    }
+
+    /// The caller's tenant.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
+    /// The toolbox's trace id.
+    pub fn trace_id(&self) -> Option<&str> {
+        self.trace_id.as_deref()
+    }
+
+    /// The provider's id for the call.
+    pub fn call_id(&self) -> Option<&str> {
+        self.call_id.as_deref()
+    }
+
+    /// The arguments as redacted JSON, if they passed validation.
+    pub fn arguments(&self) -> Option<&str> {
+        self.arguments.as_deref()
+    }
+
+    /// How the call ended, for a `Finished` or `Settled` event.
+    pub fn outcome(&self) -> Option<Result<(), ErrorCode>> {
+        let has_ended = matches!(self.kind, AuditKind::Finished | AuditKind::Settled);
+        has_ended.then_some(self.error.map_or(Ok(()), Err))
+    }
+
+    /// The guard that refused the call.
+    pub fn guard(&self) -> Option<Guard> {
+        self.guard
+    }
+
+    /// Who approved or rejected the call.
+    pub fn approver(&self) -> Option<&str> {
+        self.approver.as_deref()
+    }
+
+    /// The call's idempotency key.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.idempotency_key.as_deref()
+    }
+
+    /// Whether the result was a stored one.
+    pub fn is_replay(&self) -> bool {
+        self.replay
+    }
+
+    /// How often the body was started.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// The time since the call arrived.
+    pub fn duration(&self) -> Duration {
+        Duration::from_micros(self.duration_us)
+    }
+
+    /// How many calls the event stands for. It is more than 1 where refusals were folded.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+}

@@ -1,0 +1,66 @@
+//! Steps 9 to 11, in the order that lets each be undone if a later one refuses.
+
+use super::idempotency::{self, Claim};
+use super::{Run, approval, budget, observe, retry};
+use crate::tool::handler::{Facts, Parsed};
+use crate::{Guard, Output, ToolError};
+
+pub(super) async fn guard(
+    run: Run<'_>,
+    arguments: Parsed,
+    text: &str,
+) -> Result<Output, ToolError> {
+    let mut facts = Facts::default();
+    let arguments = arguments.weigh(run.context, &mut facts)?;
+    match &run.tool.idempotency {
+        Some(options) => idempotency::once(run, options, facts, arguments, text).await,
+        None => launch(run, &facts, arguments, text, None).await,
+    }
+}
+
+pub(super) async fn launch(
+    run: Run<'_>,
+    facts: &Facts,
+    arguments: Parsed,
+    text: &str,
+    claim: Option<&Claim>,
+) -> Result<Output, ToolError> {
+    let by = |guard| move |error: ToolError| error.by(guard);
+    // No person is asked to approve what can never fit.
+    let charges = budget::charges(run, facts).map_err(by(Guard::Budget))?;
+    let mut ticket = match run.tool.approval.as_ref().filter(|_| !facts.is_exempt_from_approval) {
+        Some(options) => {
+            Some(approval::require(run, options, text).await.map_err(by(Guard::Approval))?)
+        }
+        None => None,
+    };
+    let _turn = match &run.tool.gate {
+        Some(gate) => Some(gate.enter().await.map_err(by(Guard::Concurrency))?),
+        None => None,
+    };
+
+    let spent = async {
+        if let Some(ticket) = &mut ticket {
+            ticket.spend().await.map_err(by(Guard::Approval))?;
+        }
+        if let Some(claim) = claim {
+            claim.start(run).await.map_err(by(Guard::Idempotency))?;
+        }
+        if run.shared().audit.is_some() && !run.tool.info.effects.read_only {
+            run.registry
+                .audit_first(&observe::starting(run, text))
+                .await
+                .map_err(by(Guard::Audit))?;
+        }
+        // A budget cannot be given back, so it comes last.
+        budget::take(run, &charges).await.map_err(by(Guard::Budget))?;
+        retry::attempts(run, arguments, text).await
+    };
+    let result = spent.await;
+    if let (Some(ticket), Err(error)) = (ticket, &result)
+        && (run.context.attempt() == 0 || error.is_transient())
+    {
+        ticket.give_back().await;
+    }
+    result
+}

@@ -1,0 +1,82 @@
+//! Step 12: runs the body, and repeats it where that is known to be safe.
+
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::Run;
+use crate::tool::handler::Parsed;
+use crate::{Output, Retry, ToolError};
+
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+
+#[inline]
+pub(super) async fn attempts(
+    run: Run<'_>,
+    arguments: Parsed,
+    text: &str,
+) -> Result<Output, ToolError> {
+    let Run { tool, context, .. } = run;
+    let is_late = tool.may_wait && context.due().is_some_and(|deadline| deadline <= Instant::now());
+    if is_late || !context.start() {
+        return Err(run.timed_out());
+    }
+    context.set_attempt(1);
+    let first = match tool.retry.as_ref().and_then(|retry| retry.attempt_timeout) {
+        None => Some(arguments.run(context).await),
+        limit => Box::pin(attempt(run, arguments, limit)).await,
+    };
+    match (first, &tool.retry) {
+        (Some(Ok(output)), _) => Ok(output),
+        (Some(Err(error)), None) => Err(error.by_the_tool()),
+        (failed, retry) => Box::pin(again(run, retry.unwrap_or_default(), failed, text)).await,
+    }
+}
+
+/// `None` is an attempt that hung.
+async fn attempt(
+    run: Run<'_>,
+    arguments: Parsed,
+    limit: Option<Duration>,
+) -> Option<Result<Output, ToolError>> {
+    match limit {
+        Some(limit) => timeout(limit, arguments.run(run.context)).await.ok(),
+        None => Some(arguments.run(run.context).await),
+    }
+}
+
+async fn again(
+    run: Run<'_>,
+    retry: Retry,
+    mut last: Option<Result<Output, ToolError>>,
+    text: &str,
+) -> Result<Output, ToolError> {
+    let waits = ExponentialBuilder::new()
+        .with_min_delay(retry.backoff)
+        .with_max_delay(LONGEST_BACKOFF.max(retry.backoff))
+        .with_max_times(retry.attempts as usize - 1)
+        .with_jitter();
+    let mut has_hung = false;
+    for wait in waits.build() {
+        has_hung |= last.is_none();
+        let is_repeatable =
+            last.as_ref().is_none_or(|result| result.as_ref().is_err_and(ToolError::is_transient));
+        let resume = Instant::now() + wait;
+        if !is_repeatable || run.context.due().is_some_and(|deadline| resume >= deadline) {
+            break;
+        }
+        sleep_until(resume).await;
+        // The body consumed the arguments, which need not be `Clone`.
+        let arguments = (run.tool.parse)(text)
+            .map_err(|_| ToolError::internal("the arguments did not parse twice"))?;
+        run.context.set_attempt(run.context.attempt() + 1);
+        last = attempt(run, arguments, retry.attempt_timeout).await;
+    }
+    match last {
+        // "Nothing happened" would not be true of the attempt that hung.
+        Some(Err(error)) if has_hung && error.is_transient() => Err(run.timed_out()),
+        Some(result) => result.map_err(ToolError::by_the_tool),
+        None => Err(run.timed_out()),
+    }
+}

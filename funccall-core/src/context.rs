@@ -1,0 +1,303 @@
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use tokio::time::Instant;
+
+use crate::Caller;
+use crate::inject::TypeMap;
+use crate::text::random_id;
+
+/// What is known about the call that is running. A tool takes it as `&Context`.
+///
+/// ```
+/// use funccall::{Caller, Context, tool};
+///
+/// /// Summarize a text with another model.
+/// #[tool(public, read_only)]
+/// async fn summarize(context: &Context, text: String) -> String {
+///     context.add_tokens(120);
+///     text.chars().take(20).collect()
+/// }
+///
+/// # #[tokio::main] async fn main() {
+/// let context = Context::for_test(&Caller::anonymous());
+/// summarize(&context, "A long story".into()).await;
+/// assert_eq!(context.tokens_used(), 120);
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Context(Arc<CallState>);
+
+struct CallState {
+    scope: Arc<Scope>,
+    call_id: Option<String>,
+    started: Instant,
+    deadline: Option<Instant>,
+    phase: AtomicU8,
+    is_validated: AtomicBool,
+    attempt: AtomicU32,
+    tokens: AtomicU64,
+    trail: OnceLock<Box<Trail>>,
+}
+
+/// What a toolbox knows about its request.
+#[derive(Clone)]
+pub(crate) struct Scope {
+    pub(crate) caller: Caller,
+    pub(crate) states: Arc<TypeMap>,
+    pub(crate) extensions: TypeMap,
+    pub(crate) only: Option<BTreeSet<String>>,
+    pub(crate) trace_id: OnceLock<String>,
+    pub(crate) deadline: Option<Instant>,
+    pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+/// What inner steps leave for the log and the audit trail. Most calls never allocate it.
+#[derive(Default)]
+pub(crate) struct Trail {
+    /// The validated text, where it is not the text that was sent.
+    arguments: OnceLock<String>,
+    pub(crate) conversions: OnceLock<String>,
+    pub(crate) approver: OnceLock<String>,
+    pub(crate) idempotency_key: OnceLock<String>,
+}
+
+const WAITING: u8 = 0;
+const STARTED: u8 = 1;
+const ABANDONED: u8 = 2;
+
+impl Scope {
+    pub(crate) fn new(caller: Caller, states: Arc<TypeMap>) -> Self {
+        Self {
+            caller,
+            states,
+            extensions: TypeMap::default(),
+            only: None,
+            trace_id: OnceLock::new(),
+            deadline: None,
+            on_progress: None,
+        }
+    }
+
+    pub(crate) fn trace_id(&self) -> &str {
+        self.trace_id.get_or_init(random_id)
+    }
+
+    #[inline]
+    pub(crate) fn includes(&self, tool: &str) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(tool))
+    }
+}
+
+impl Context {
+    /// A context for calling a tool's fn in a unit test: the first attempt, with no deadline and
+    /// a random idempotency key.
+    pub fn for_test(caller: &Caller) -> Self {
+        let scope = Arc::new(Scope::new(caller.clone(), Arc::default()));
+        let context = Self::new(scope, None, Instant::now(), None);
+        context.set_attempt(1);
+        context.trail().idempotency_key.get_or_init(random_id);
+        context
+    }
+
+    /// Who is asking.
+    #[inline]
+    pub fn caller(&self) -> &Caller {
+        &self.0.scope.caller
+    }
+
+    /// The toolbox's trace id. If the app gave none, it is random.
+    pub fn trace_id(&self) -> &str {
+        self.0.scope.trace_id()
+    }
+
+    /// The provider's id for the call. Models reuse ids, so never treat it as a key.
+    pub fn call_id(&self) -> Option<&str> {
+        self.0.call_id.as_deref()
+    }
+
+    /// When the call arrived.
+    pub fn started(&self) -> std::time::Instant {
+        self.0.started.into_std()
+    }
+
+    /// When the call will be stopped.
+    pub fn deadline(&self) -> Option<std::time::Instant> {
+        self.0.deadline.map(Instant::into_std)
+    }
+
+    /// The number of this attempt, from 1. It is 0 in a `check` or middleware before the first.
+    #[inline]
+    pub fn attempt(&self) -> u32 {
+        self.0.attempt.load(Ordering::Relaxed)
+    }
+
+    /// With `idempotency`, 64 hex digits that every repeat of this call shares. Pass them on to a
+    /// payment provider.
+    pub fn idempotency_key(&self) -> Option<&str> {
+        self.0.trail.get()?.idempotency_key.get().map(String::as_str)
+    }
+
+    /// Reports tokens that the tool spent, on a model of its own for instance.
+    pub fn add_tokens(&self, tokens: u64) {
+        let add = |used: u64| Some(used.saturating_add(tokens));
+        let _ = self.0.tokens.fetch_update(Ordering::Relaxed, Ordering::Relaxed, add);
+    }
+
+    /// The tokens reported so far, over all attempts.
+    #[inline]
+    pub fn tokens_used(&self) -> u64 {
+        self.0.tokens.load(Ordering::Relaxed)
+    }
+
+    /// Tells whoever listens, such as an MCP client, how far the work has come.
+    pub fn report_progress(&self, progress: Progress) {
+        if let Some(listener) = &self.0.scope.on_progress {
+            listener(progress);
+        }
+    }
+
+    /// The registry's state of type `T`.
+    pub fn state<T: 'static>(&self) -> Option<&T> {
+        self.0.scope.states.get()
+    }
+
+    /// The toolbox's extension of type `T`.
+    pub fn extension<T: 'static>(&self) -> Option<&T> {
+        self.0.scope.extensions.get()
+    }
+
+    #[inline]
+    pub(crate) fn new(
+        scope: Arc<Scope>,
+        call_id: Option<String>,
+        started: Instant,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self(Arc::new(CallState {
+            scope,
+            call_id,
+            started,
+            deadline,
+            phase: AtomicU8::new(WAITING),
+            is_validated: AtomicBool::new(false),
+            attempt: AtomicU32::new(0),
+            tokens: AtomicU64::new(0),
+            trail: OnceLock::new(),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn scope(&self) -> &Arc<Scope> {
+        &self.0.scope
+    }
+
+    #[inline]
+    pub(crate) fn arrived(&self) -> Instant {
+        self.0.started
+    }
+
+    #[inline]
+    pub(crate) fn due(&self) -> Option<Instant> {
+        self.0.deadline
+    }
+
+    /// Notes that the arguments passed validation, as they were sent or as `changed`.
+    #[inline]
+    pub(crate) fn accept(&self, changed: Option<String>) {
+        if let Some(text) = changed {
+            self.trail().arguments.get_or_init(|| text);
+        }
+        self.0.is_validated.store(true, Ordering::Release);
+    }
+
+    /// The validated form of `sent`, if it has passed.
+    pub(crate) fn accepted<'a>(&'a self, sent: &'a str) -> Option<&'a str> {
+        let changed = || self.trail_so_far()?.arguments.get().map(String::as_str);
+        self.0.is_validated.load(Ordering::Acquire).then(|| changed().unwrap_or(sent))
+    }
+
+    pub(crate) fn trail_so_far(&self) -> Option<&Trail> {
+        self.0.trail.get().map(|trail| &**trail)
+    }
+
+    pub(crate) fn trail(&self) -> &Trail {
+        self.0.trail.get_or_init(Box::default)
+    }
+
+    #[inline]
+    pub(crate) fn set_attempt(&self, attempt: u32) {
+        self.0.attempt.store(attempt, Ordering::Relaxed);
+    }
+
+    /// Claims the right to start the body. It fails once the caller was told that it did not run.
+    #[inline]
+    pub(crate) fn start(&self) -> bool {
+        self.leave_waiting(STARTED)
+    }
+
+    /// Makes sure that the body never starts. It fails if the body already has.
+    pub(crate) fn abandon(&self) -> bool {
+        self.leave_waiting(ABANDONED)
+    }
+
+    #[inline]
+    fn leave_waiting(&self, to: u8) -> bool {
+        let moved = self.0.phase.compare_exchange(WAITING, to, Ordering::AcqRel, Ordering::Acquire);
+        moved.map_or_else(|phase| phase == to, |_| true)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("caller", self.caller())
+            .field("call_id", &self.call_id())
+            .field("attempt", &self.attempt())
+            .finish_non_exhaustive()
+    }
+}
+
+/// How far a running tool has come. See [`Context::report_progress`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Progress {
+    done: f64,
+    total: Option<f64>,
+    message: Option<String>,
+}
+
+impl Progress {
+    /// `done` units of work so far. Each report should be larger than the last.
+    pub fn new(done: impl Into<f64>) -> Self {
+        Self { done: done.into(), total: None, message: None }
+    }
+
+    /// Sets how many units there are in all.
+    #[must_use]
+    pub fn of(self, total: impl Into<f64>) -> Self {
+        Self { total: Some(total.into()), ..self }
+    }
+
+    /// Adds a few words for a person.
+    #[must_use]
+    pub fn with_message(self, message: impl Into<String>) -> Self {
+        Self { message: Some(message.into()), ..self }
+    }
+
+    /// The units done.
+    pub fn done(&self) -> f64 {
+        self.done
+    }
+
+    /// The units in all, if known.
+    pub fn total(&self) -> Option<f64> {
+        self.total
+    }
+
+    /// The words for a person.
+    pub fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+}

@@ -1,0 +1,186 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::answer::common_image;
+use super::declare::within_anthropic_budget;
+use super::envelope::{append, objects, raw, set, take, text};
+use super::names::is_made_of;
+use super::reply::Layout;
+use super::stream::{Blocks, Kept};
+use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use crate::schema::dialect::{ANTHROPIC_STRICT, GENERAL};
+
+pub(super) struct Anthropic;
+
+const CALL: Layout =
+    Layout { id: "id", needs_id: true, function: "", arguments: "input", as_string: false };
+pub(super) const NORMAL: &[&str] = &["tool_use", "end_turn", "stop_sequence", "pause_turn"];
+pub(super) const CUT_OFF: &[&str] = &["max_tokens", "model_context_window_exceeded"];
+
+impl Wire for Anthropic {
+    fn name(&self) -> &'static str {
+        "anthropic"
+    }
+
+    fn rules(&self, strict: bool) -> Rules {
+        Rules {
+            dialect: Some(if strict { &ANTHROPIC_STRICT } else { &GENERAL }),
+            tool_name: |name| is_made_of(name, "_-", 64),
+            parameter_name: |name| is_made_of(name, "_.-", 64),
+            ..Rules::LAX
+        }
+    }
+
+    fn export(&self, mut tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
+        within_anthropic_budget(&mut tools);
+        Ok(tools.into_iter().map(|tool| tool.with_schema_as("input_schema")).collect())
+    }
+
+    fn recognizes(&self, body: &Value) -> bool {
+        let is_event =
+            |kind: &str| kind.starts_with("message_") || kind.starts_with("content_block_");
+        let is_message = body["type"] == "message"
+            || body["role"] == "assistant"
+            || body.get("stop_reason").is_some();
+        (is_message && body["content"].is_array() && body.get("tool_calls").is_none())
+            || body["type"].as_str().is_some_and(is_event)
+    }
+
+    fn arguments_key(&self) -> &'static str {
+        "input"
+    }
+
+    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+        if !body["content"].is_array() {
+            return Err(ReplyError::wrong_format(
+                "the body is one event of a stream: read it with `Toolbox::stream`",
+            ));
+        }
+        // An SDK's snapshot of a stream that broke off has whole-looking calls, and no reason.
+        if body.get("stop_reason") == Some(&Value::Null) {
+            return Err(ReplyError::incomplete());
+        }
+        let mut reply = Reply::default();
+        for block in objects(&mut body, "/content") {
+            if is_call(block) {
+                reply.add(block, &CALL);
+            } else if block["type"] == "text" {
+                reply.text.push_str(block["text"].as_str().unwrap_or_default());
+            }
+        }
+        reply.assistant.push(json!({"role": "assistant", "content": take(&mut body, "/content")}));
+        Ok(reply.stop(&body["stop_reason"], NORMAL, CUT_OFF))
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::<Events>::default()
+    }
+
+    fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
+        let media = |media_type: &str, data: &str| {
+            let kind = if media_type == "application/pdf" {
+                "document"
+            } else {
+                common_image(media_type).map(|_| "image")?
+            };
+            Some(
+                json!({"type": kind, "source": {"type": "base64", "media_type": media_type, "data": data}}),
+            )
+        };
+        let block = |answer: &Answer<'_>| {
+            let blocks = answer.blocks(|text| json!({"type": "text", "text": text}), media);
+            let content = blocks.map_or_else(|| answer.text().into(), Value::Array);
+            json!({"type": "tool_result", "tool_use_id": answer.address, "content": content, "is_error": answer.result.is_err()})
+        };
+        vec![json!({"role": "user", "content": answers.iter().map(block).collect::<Value>()})]
+    }
+
+    fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value {
+        json!({"type": "message", "content": [{"type": "tool_use", "id": id, "name": name, "input": arguments}]})
+    }
+}
+
+/// Server tools have other types, and a built-in client toolset is not ours to run.
+fn is_call(block: &Value) -> bool {
+    block["type"] == "tool_use" && text(&block["toolset_name"]).is_none()
+}
+
+#[derive(Default)]
+struct Events {
+    blocks: Blocks,
+    calls: usize,
+    stop_reason: Option<Value>,
+}
+
+/// Where a block's input fragments gather, beside the placeholder that it starts with.
+const FRAGMENTS: &str = "\0fragments";
+
+impl Assembler for Events {
+    fn event(&mut self, mut event: Value) -> Result<Kept, ReplyError> {
+        let (kind, index) = (take(&mut event, "/type"), take(&mut event, "/index"));
+        let reasons = [
+            &event["delta"]["stop_reason"],
+            &event["message"]["stop_reason"],
+            &event["stop_reason"],
+        ];
+        if let Some(reason) = reasons.into_iter().find(|reason| reason.is_string()) {
+            self.stop_reason = Some(reason.clone());
+        }
+        if kind == "content_block_delta" {
+            let block = self.blocks.at(&index).ok_or_else(|| {
+                ReplyError::malformed("a delta is for a block that never started")
+            })?;
+            return Ok(extend(block, take(&mut event, "/delta")));
+        }
+        let mut started = vec![take(&mut event, "/content_block")];
+        started.extend(objects(&mut event, "/message/content").map(Value::take));
+        started.extend(objects(&mut event, "/content").map(Value::take));
+        started.retain(Value::is_object);
+        let kept = if started.is_empty() { Kept::Bytes(0) } else { Kept::Event };
+        for block in started {
+            self.calls += usize::from(is_call(&block));
+            self.blocks.open(&index, block);
+        }
+        Ok(kept)
+    }
+
+    fn calls(&self) -> usize {
+        self.calls
+    }
+
+    fn finish(mut self: Box<Self>) -> Option<Value> {
+        for block in &mut self.blocks.all {
+            let fragments = block.as_object_mut().and_then(|block| block.remove(FRAGMENTS));
+            if let Some(input) = fragments.as_ref().and_then(text) {
+                set(block, "input", raw(input));
+            }
+        }
+        // The API refuses an empty text block in the history.
+        self.blocks.all.retain(|block| block["type"] != "text" || text(&block["text"]).is_some());
+        Some(
+            json!({"type": "message", "content": self.blocks.all, "stop_reason": self.stop_reason?}),
+        )
+    }
+}
+
+fn extend(block: &mut Value, mut delta: Value) -> Kept {
+    let citation = take(&mut delta, "/citation");
+    if !citation.is_null() {
+        match block.get_mut("citations") {
+            Some(Value::Array(citations)) => citations.push(citation),
+            _ => set(block, "citations", vec![citation]),
+        }
+        return Kept::Event;
+    }
+    let fields = [
+        ("partial_json", FRAGMENTS),
+        ("text", "text"),
+        ("thinking", "thinking"),
+        ("signature", "signature"),
+        ("content", "content"),
+    ];
+    Kept::Bytes(
+        fields.iter().filter_map(|(from, to)| Some(append(block, to, delta[from].as_str()?))).sum(),
+    )
+}

@@ -1,0 +1,132 @@
+//! Google's `generateContent`.
+
+use serde_json::{Value, json};
+
+use super::envelope::{objects, set, take, text};
+use super::gemini_stream::Chunks;
+use super::names::{is_made_of, starts_like_identifier};
+use super::reply::Layout;
+use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use crate::content::Part;
+use crate::schema::dialect::GEMINI;
+
+pub(super) struct Gemini;
+
+const CALL: Layout =
+    Layout { id: "id", needs_id: false, function: "", arguments: "args", as_string: false };
+const MEDIA: &[&str] = &["image/png", "image/jpeg", "image/webp", "application/pdf"];
+
+impl Wire for Gemini {
+    fn name(&self) -> &'static str {
+        "gemini"
+    }
+
+    fn rules(&self, _strict: bool) -> Rules {
+        Rules {
+            dialect: Some(&GEMINI),
+            tool_name: |name| is_made_of(name, "_.:-", 64) && starts_like_identifier(name),
+            parameter_name: |name| is_made_of(name, "_", 64) && starts_like_identifier(name),
+            most_tools: 512,
+        }
+    }
+
+    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
+        let declaration = |tool: Declaration<'_>| {
+            let is_map =
+                tool.schema.get("additionalProperties").is_some_and(|others| others != false);
+            if tool.schema["properties"] == json!({}) && !is_map {
+                return json!({"name": tool.name, "description": tool.tool.description()});
+            }
+            tool.with_schema_as("parametersJsonSchema")
+        };
+        let declarations: Vec<_> = tools.into_iter().map(declaration).collect();
+        Ok(if declarations.is_empty() {
+            json!([])
+        } else {
+            json!([{"functionDeclarations": declarations}])
+        })
+    }
+
+    fn recognizes(&self, body: &Value) -> bool {
+        body["candidates"].is_array() || body["promptFeedback"].is_object()
+    }
+
+    fn arguments_key(&self) -> &'static str {
+        "args"
+    }
+
+    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+        check_not_blocked(&body)?;
+        let mut candidate = take(&mut body, "/candidates/0");
+        if !candidate.is_object() {
+            return Err(ReplyError::malformed("it has no candidate"));
+        }
+        let mut reply = Reply::default();
+        for part in objects(&mut candidate, "/content/parts") {
+            if part["thought"] != true {
+                reply.text.push_str(part["text"].as_str().unwrap_or_default());
+            }
+            if let Some(call) = part.get_mut("functionCall").filter(|call| call.is_object()) {
+                let is_fragment = call["willContinue"] == true || call["partialArgs"].is_array();
+                reply.add(call, &CALL);
+                reply
+                    .calls
+                    .last_mut()
+                    .filter(|_| is_fragment)
+                    .into_iter()
+                    .for_each(|call| call.cut_off());
+            }
+        }
+        let mut content = take(&mut candidate, "/content");
+        set(&mut content, "role", "model");
+        // A failed candidate has no parts, and the API refuses such a turn.
+        reply.assistant.extend(Some(content).filter(|content| content["parts"].get(0).is_some()));
+        Ok(reply.stop(&candidate["finishReason"], &["STOP"], &["MAX_TOKENS", "CONTINUATION"]))
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::<Chunks>::default()
+    }
+
+    fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
+        vec![json!({"role": "user", "parts": answers.iter().map(response).collect::<Value>()})]
+    }
+
+    fn repeat(&self, _id: &str, name: &str, arguments: &str) -> Value {
+        // Google's placeholder for a call that the model did not sign.
+        let part = json!({"functionCall": {"name": name, "args": arguments}, "thoughtSignature": "skip_thought_signature_validator"});
+        json!({"candidates": [{"content": {"parts": [part]}}]})
+    }
+}
+
+pub(super) fn check_not_blocked(body: &Value) -> Result<(), ReplyError> {
+    let reason = text(&body["promptFeedback"]["blockReason"]);
+    reason.map_or(Ok(()), |reason| {
+        Err(ReplyError::provider(&format!("the prompt was blocked ({reason})")))
+    })
+}
+
+fn response(answer: &Answer<'_>) -> Value {
+    let is_shown =
+        |part: &&Part| part.as_media().is_some_and(|(media_type, _)| MEDIA.contains(&media_type));
+    let (media, prose): (Vec<_>, Vec<_>) = answer.parts.iter().partition(is_shown);
+    let prose = prose.into_iter().map(Part::as_text).collect::<Vec<_>>().join("\n");
+    // A success is always wrapped, or its own `error` key would read as a failure. A `$ref` key
+    // would read as a pointer to media.
+    let response = match answer.result {
+        Ok(_) => {
+            json!({"output": answer.value().filter(|_| !prose.contains("\"$ref\"")).unwrap_or_else(|| prose.into())})
+        }
+        Err(_) => serde_json::from_str(&prose).unwrap_or_default(),
+    };
+    let mut fields = json!({"name": answer.name, "response": response});
+    if answer.address.is_string() {
+        fields["id"] = answer.address.clone();
+    }
+    if !media.is_empty() {
+        let inline =
+            |(media_type, data)| json!({"inlineData": {"mimeType": media_type, "data": data}});
+        fields["parts"] = media.into_iter().filter_map(Part::as_media).map(inline).collect();
+    }
+    json!({"functionResponse": fields})
+}

@@ -1,0 +1,99 @@
+//! Tools and calls as prompt text, the way Hermes and Qwen models are trained on them.
+
+use serde_json::{Value, json};
+
+use super::stream::Single;
+use super::{
+    Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire, envelope,
+    hermes_calls,
+};
+
+pub(super) struct Hermes;
+
+/// What may follow `<` or `</` in a tag that templates and tokenizers act on.
+const TAGS: &[&str] = &[
+    "|",
+    "｜",
+    "tool_call",
+    "tool_response",
+    "tools>",
+    "think>",
+    "function=",
+    "function>",
+    "parameter=",
+    "parameter>",
+];
+
+impl Wire for Hermes {
+    fn name(&self) -> &'static str {
+        "hermes"
+    }
+
+    fn rules(&self, _strict: bool) -> Rules {
+        Rules::LAX
+    }
+
+    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
+        let lines: String = tools
+            .into_iter()
+            .map(|tool| format!("{}\n", inert(&tool.into_function().to_string())))
+            .collect();
+        let how = "To call one, write a JSON object with its name and arguments between these tags, once for each call:";
+        let example = "<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
+        Ok(format!(
+            "# Tools\n\nYou can call these functions:\n<tools>\n{lines}</tools>\n\n{how}\n{example}"
+        )
+        .into())
+    }
+
+    fn recognizes(&self, _body: &Value) -> bool {
+        false
+    }
+
+    fn is_text(&self) -> bool {
+        true
+    }
+
+    fn read(&self, body: Value) -> Result<Reply, ReplyError> {
+        let mut reply = Reply::default();
+        (reply.calls, reply.text) = hermes_calls::find(body.as_str().unwrap_or_default());
+        reply.assistant.push(json!({"role": "assistant", "content": body}));
+        Ok(reply)
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::<Single>::default()
+    }
+
+    fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
+        let response = |answer: &Answer<'_>| {
+            format!("<tool_response>\n{}\n</tool_response>", inert(&answer.text()))
+        };
+        vec![
+            json!({"role": "user", "content": answers.iter().map(response).collect::<Vec<_>>().join("\n")}),
+        ]
+    }
+
+    fn repeat(&self, _id: &str, name: &str, arguments: &str) -> Value {
+        // Text that is no object goes as a string, so that it is refused as it was the first time.
+        let object = Some(envelope::echo(arguments)).filter(|object| object != "{}");
+        let arguments = object.unwrap_or_else(|| Value::from(arguments).to_string());
+        let call = format!(r#"{{"name": {}, "arguments": {arguments}}}"#, Value::from(name));
+        format!("<tool_call>\n{}\n</tool_call>", inert(&call)).into()
+    }
+}
+
+/// Chat templates escape nothing. Writing a tag's `<` as `\u003c` keeps it from ending the turn,
+/// and inside a JSON string it still means the same.
+fn inert(text: &str) -> String {
+    let mut pieces = text.split('<');
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let name = piece.trim_start_matches(['/', ' ']);
+        let is_tag = TAGS
+            .iter()
+            .any(|tag| name.get(..tag.len()).is_some_and(|start| start.eq_ignore_ascii_case(tag)));
+        out.extend([if is_tag { "\\u003c" } else { "<" }, piece]);
+    }
+    out
+}

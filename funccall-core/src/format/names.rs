@@ -1,0 +1,42 @@
+//! Names that every provider accepts, for tools and parameters whose own name one forbids.
+
+use std::borrow::Cow;
+
+use crate::digest::Digest;
+
+const LONGEST: usize = 64;
+
+/// Whether `name` has 1 to `longest` characters, all ASCII letters, digits or among `others`.
+pub(super) fn is_made_of(name: &str, others: &str, longest: usize) -> bool {
+    (1..=longest).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+}
+
+pub(super) fn starts_like_identifier(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+}
+
+pub(crate) fn portable_tool_name(name: &str) -> Cow<'_, str> {
+    portable(name, "_-")
+}
+
+pub(super) fn portable_parameter_name(name: &str) -> Cow<'_, str> {
+    portable(name, "_")
+}
+
+fn portable<'a>(name: &'a str, others: &str) -> Cow<'a, str> {
+    if is_made_of(name, others, LONGEST) && starts_like_identifier(name) {
+        return name.into();
+    }
+    let keep = |c: char| if c.is_ascii_alphanumeric() || others.contains(c) { c } else { '_' };
+    let mut mapped: String = name.chars().map(keep).collect();
+    if !starts_like_identifier(&mapped) {
+        mapped.insert(0, '_');
+    }
+    // Where much is lost, a digest keeps names apart.
+    if mapped.len() > LONGEST || !name.is_ascii() {
+        mapped.truncate(LONGEST - 7);
+        mapped = format!("{mapped}_{}", &Digest::of(&[name]).hex()[..6]);
+    }
+    mapped.into()
+}

@@ -1,0 +1,116 @@
+//! Ollama's `/api/chat`.
+
+use serde_json::{Value, json};
+
+use super::envelope::{append, objects, set, take};
+use super::reply::Layout;
+use super::stream::Kept;
+use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use crate::schema::dialect::OLLAMA;
+
+pub(super) struct Ollama;
+
+const CALL: Layout = Layout {
+    id: "id",
+    needs_id: false,
+    function: "/function",
+    arguments: "arguments",
+    as_string: false,
+};
+
+impl Wire for Ollama {
+    fn name(&self) -> &'static str {
+        "ollama"
+    }
+
+    fn rules(&self, _strict: bool) -> Rules {
+        Rules { dialect: Some(&OLLAMA), ..Rules::LAX }
+    }
+
+    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
+        let function = |mut tool: Declaration<'_>| {
+            // The server drops a description at the schema's root.
+            let more = tool.schema.as_object_mut().and_then(|root| root.remove("description"));
+            let mut function = tool.into_function();
+            if let Some(Value::String(more)) = more {
+                append(&mut function["function"], "description", &format!("\n{more}"));
+            }
+            function
+        };
+        Ok(tools.into_iter().map(function).collect())
+    }
+
+    fn recognizes(&self, body: &Value) -> bool {
+        body.get("type").is_none()
+            && body["message"].is_object()
+            && (body["done"].is_boolean() || body["message"]["role"].is_string())
+    }
+
+    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+        if body["done"] == false {
+            return Err(ReplyError::incomplete());
+        }
+        let (mut reply, mut message) = (Reply::default(), take(&mut body, "/message"));
+        objects(&mut message, "/tool_calls").for_each(|entry| reply.add(entry, &CALL));
+        reply.text = message["content"].as_str().unwrap_or_default().into();
+        reply.assistant.push(message);
+        Ok(reply.stop(&body["done_reason"], &["stop"], &["length"]))
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::new(Lines {
+            message: json!({"role": "assistant", "content": ""}),
+            calls: Vec::new(),
+            done_reason: None,
+        })
+    }
+
+    fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
+        let message = |answer: &Answer<'_>| {
+            let mut message =
+                json!({"role": "tool", "tool_name": answer.name, "content": answer.text()});
+            if answer.address.is_string() {
+                message["tool_call_id"] = answer.address.clone();
+            }
+            message
+        };
+        answers.iter().map(message).collect()
+    }
+
+    fn repeat(&self, _id: &str, name: &str, arguments: &str) -> Value {
+        let call = json!({"function": {"name": name, "arguments": arguments}});
+        json!({"message": {"role": "assistant", "content": "", "tool_calls": [call]}})
+    }
+}
+
+struct Lines {
+    message: Value,
+    calls: Vec<Value>,
+    done_reason: Option<Value>,
+}
+
+impl Assembler for Lines {
+    fn event(&mut self, mut event: Value) -> Result<Kept, ReplyError> {
+        if event["done"] == true {
+            self.done_reason = Some(take(&mut event, "/done_reason"));
+        }
+        let before = self.calls.len();
+        self.calls.extend(objects(&mut event, "/message/tool_calls").map(Value::take));
+        let fragments = ["content", "thinking"]
+            .into_iter()
+            .filter_map(|key| Some((key, event["message"][key].as_str()?)));
+        let kept = fragments.map(|(key, fragment)| append(&mut self.message, key, fragment)).sum();
+        Ok(if self.calls.len() > before { Kept::Event } else { Kept::Bytes(kept) })
+    }
+
+    fn calls(&self) -> usize {
+        self.calls.len()
+    }
+
+    fn finish(mut self: Box<Self>) -> Option<Value> {
+        if !self.calls.is_empty() {
+            set(&mut self.message, "tool_calls", self.calls);
+        }
+        Some(json!({"message": self.message, "done": true, "done_reason": self.done_reason?}))
+    }
+}

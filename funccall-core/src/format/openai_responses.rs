@@ -1,0 +1,202 @@
+//! OpenAI's Responses API.
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+use super::answer::common_image;
+use super::envelope::{append, objects, set, take, text};
+use super::reply::Layout;
+use super::stream::Kept;
+use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+
+pub(super) struct OpenAiResponses;
+
+const CALL: Layout =
+    Layout { id: "call_id", needs_id: true, function: "", arguments: "arguments", as_string: true };
+
+impl Wire for OpenAiResponses {
+    fn name(&self) -> &'static str {
+        "openai-responses"
+    }
+
+    fn rules(&self, strict: bool) -> Rules {
+        Rules::openai(strict)
+    }
+
+    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
+        let function = |tool: Declaration<'_>| {
+            // Left out, `strict` means "try strict mode".
+            let is_strict = tool.is_strict;
+            let mut fields = tool.within_openai_limits()?.with_schema_as("parameters");
+            (fields["type"], fields["strict"]) = ("function".into(), is_strict.into());
+            Ok(fields)
+        };
+        tools.into_iter().map(function).collect()
+    }
+
+    fn recognizes(&self, body: &Value) -> bool {
+        body["output"].is_array()
+            || body["type"].as_str().is_some_and(|kind| kind.starts_with("response."))
+    }
+
+    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+        if !body["output"].is_array() {
+            return Err(ReplyError::wrong_format(
+                "the body is one event of a stream: read it with `Toolbox::stream`",
+            ));
+        }
+        if body["status"] == "in_progress" || body["status"] == "queued" {
+            return Err(ReplyError::incomplete());
+        }
+        let mut reply = Reply::default();
+        for item in objects(&mut body, "/output") {
+            if item["type"] == "function_call" {
+                reply.add(item, &CALL);
+                let is_whole = text(&item["status"]).is_none_or(|status| status == "completed");
+                reply
+                    .calls
+                    .last_mut()
+                    .filter(|_| !is_whole)
+                    .into_iter()
+                    .for_each(|call| call.cut_off());
+            } else if item["type"] == "message" {
+                reply.text.extend(
+                    objects(item, "/content")
+                        .filter_map(|part| part["text"].as_str().map(String::from)),
+                );
+            }
+            reply.assistant.push(item.take());
+        }
+        let why = &body["incomplete_details"]["reason"];
+        let reason =
+            if body["status"] == "incomplete" && why.is_string() { why } else { &body["status"] };
+        Ok(reply.stop(reason, &["completed"], &["incomplete", "max_output_tokens", "max_tokens"]))
+    }
+
+    fn assembler(&self) -> Box<dyn Assembler> {
+        Box::<Items>::default()
+    }
+
+    fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
+        let media = |media_type: &str, base64: &str| {
+            let url = || format!("data:{media_type};base64,{base64}");
+            match media_type {
+                "application/pdf" => Some(
+                    json!({"type": "input_file", "filename": "result.pdf", "file_data": url()}),
+                ),
+                _ => common_image(media_type)
+                    .map(|_| json!({"type": "input_image", "image_url": url()})),
+            }
+        };
+        let item = |answer: &Answer<'_>| {
+            let blocks = answer.blocks(|text| json!({"type": "input_text", "text": text}), media);
+            let output = blocks.map_or_else(|| answer.text().into(), Value::Array);
+            json!({"type": "function_call_output", "call_id": answer.address, "output": output})
+        };
+        answers.iter().map(item).collect()
+    }
+
+    fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value {
+        json!({"output": [{"type": "function_call", "call_id": id, "name": name, "arguments": arguments}]})
+    }
+}
+
+#[derive(Default)]
+struct Items {
+    /// Each with whether its `done` event has come.
+    all: Vec<(Value, bool)>,
+    /// By `output_index` and by id, as servers give one or the other.
+    positions: HashMap<String, usize>,
+    calls: usize,
+    response: Option<Value>,
+}
+
+impl Items {
+    fn labels(event: &Value) -> impl Iterator<Item = String> + use<> {
+        let labels = [&event["output_index"], &event["item_id"], &event["item"]["id"]];
+        labels.map(|label| (!label.is_null()).then(|| label.to_string())).into_iter().flatten()
+    }
+
+    fn open_item(&mut self, event: &Value) -> Option<&mut (Value, bool)> {
+        let at = Self::labels(event).find_map(|label| self.positions.get(&label).copied());
+        let at =
+            at.or(self.all.len().checked_sub(1).filter(|_| Self::labels(event).next().is_none()))?;
+        self.all.get_mut(at).filter(|(_, is_done)| !is_done)
+    }
+
+    fn add(&mut self, mut event: Value, is_done: bool) {
+        self.positions.extend(Self::labels(&event).map(|label| (label, self.all.len())));
+        self.calls += usize::from(event["item"]["type"] == "function_call");
+        self.all.push((take(&mut event, "/item"), is_done));
+    }
+}
+
+impl Assembler for Items {
+    fn event(&mut self, mut event: Value) -> Result<Kept, ReplyError> {
+        match event["type"].as_str().unwrap_or_default() {
+            "response.output_item.added" => self.add(event, false),
+            "response.output_item.done" => match self.open_item(&event) {
+                Some(open) => {
+                    // The fragments have been counted already.
+                    let (counted, item) = (
+                        open.0["arguments"].as_str().map_or(0, str::len),
+                        take(&mut event, "/item"),
+                    );
+                    *open = (item, true);
+                    return Ok(Kept::Bytes(open.0.to_string().len().saturating_sub(counted)));
+                }
+                None => self.add(event, true),
+            },
+            "response.function_call_arguments.delta" => {
+                let fragment = event["delta"].as_str().unwrap_or_default();
+                return Ok(Kept::Bytes(
+                    self.open_item(&event)
+                        .map_or(0, |(item, _)| append(item, "arguments", fragment)),
+                ));
+            }
+            kind => {
+                if let Some(status @ ("completed" | "incomplete" | "failed" | "cancelled")) =
+                    kind.strip_prefix("response.")
+                {
+                    let mut response = json!({"status": status, "output": []});
+                    for (key, value) in
+                        take(&mut event.clone(), "/response").as_object().into_iter().flatten()
+                    {
+                        set(&mut response, key, value.clone());
+                    }
+                    self.response = Some(response);
+                } else if event["output"].is_array() {
+                    self.response = Some(event);
+                }
+                return Ok(Kept::Bytes(0));
+            }
+        }
+        Ok(Kept::Event)
+    }
+
+    fn calls(&self) -> usize {
+        self.calls
+    }
+
+    /// The items' own events have the final reasoning content, and some servers close with an
+    /// empty `output`. Others send few item events, or none.
+    fn finish(self: Box<Self>) -> Option<Value> {
+        let mut response = self.response?;
+        let (closing, done) = (
+            response["output"].as_array().map_or(0, Vec::len),
+            self.all.iter().filter(|(_, done)| *done).count(),
+        );
+        if done >= closing || self.all.len() > closing {
+            let is_complete = response["status"] == "completed";
+            let settled = |(mut item, is_done): (Value, bool)| {
+                if !is_done && is_complete && item["status"] == "in_progress" {
+                    set(&mut item, "status", "completed");
+                }
+                item
+            };
+            set(&mut response, "output", self.all.into_iter().map(settled).collect::<Value>());
+        }
+        Some(response)
+    }
+}

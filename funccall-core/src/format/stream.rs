@@ -1,0 +1,178 @@
+//! Rebuilds a whole body from a stream, so that both are read by the same code.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::framing::Framing;
+use super::{Format, Reply, ReplyError, envelope};
+use crate::registry::Settings;
+
+/// What an event added to the body.
+pub(super) enum Kept {
+    Bytes(usize),
+    /// Up to the whole event.
+    Event,
+}
+
+/// Joins one format's events.
+pub(super) trait Assembler: Send + Sync {
+    fn event(&mut self, event: Value) -> Result<Kept, ReplyError>;
+
+    /// How many calls have begun.
+    fn calls(&self) -> usize;
+
+    /// The whole body, or `None` if the stream had not ended.
+    fn finish(self: Box<Self>) -> Option<Value>;
+}
+
+pub(crate) struct StreamReader {
+    format: Format,
+    framing: Framing,
+    assembler: Box<dyn Assembler>,
+    /// The bytes so far, where the body is not a stream of events: text, or an error page.
+    whole: Option<Vec<u8>>,
+    has_events: bool,
+    kept: usize,
+    most_bytes: usize,
+    most_calls: usize,
+    error: Option<ReplyError>,
+}
+
+impl StreamReader {
+    pub(crate) fn new(format: Format, settings: &Settings) -> Self {
+        Self {
+            format,
+            framing: Framing::default(),
+            assembler: format.wire().assembler(),
+            whole: format.wire().is_text().then(Vec::new),
+            has_events: false,
+            kept: 0,
+            most_bytes: settings.max_reply_bytes,
+            most_calls: settings.max_calls,
+            error: None,
+        }
+    }
+
+    pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<(), ReplyError> {
+        // In pieces, so that one huge push is refused before it is copied.
+        self.sticky(|this| bytes.chunks(64 << 10).try_for_each(|piece| this.take(piece)))
+    }
+
+    pub(crate) fn push_event(&mut self, event: &Value) -> Result<(), ReplyError> {
+        match event.as_str() {
+            Some(text) if self.format.wire().is_text() => self.push(text.as_bytes()),
+            _ => self
+                .sticky(|this| this.event(&event.to_string()).and_then(|()| this.check_limits())),
+        }
+    }
+
+    pub(crate) fn finish(mut self, settings: &Settings) -> Result<Reply, ReplyError> {
+        self.sticky(|this| this.framing.finish()?.iter().try_for_each(|event| this.event(event)))?;
+        if let Some(whole) = self.whole {
+            let text =
+                String::from_utf8(whole).map_err(|_| ReplyError::malformed("it is not UTF-8"))?;
+            return self.format.read(&text, settings);
+        }
+        self.format.read_body(self.assembler.finish().ok_or_else(ReplyError::incomplete)?, settings)
+    }
+
+    fn sticky(
+        &mut self,
+        step: impl FnOnce(&mut Self) -> Result<(), ReplyError>,
+    ) -> Result<(), ReplyError> {
+        if self.error.is_none() {
+            self.error = step(self).err();
+        }
+        self.error.clone().map_or(Ok(()), Err)
+    }
+
+    fn take(&mut self, mut bytes: &[u8]) -> Result<(), ReplyError> {
+        while !bytes.is_empty() {
+            if let Some(whole) = &mut self.whole {
+                whole.extend_from_slice(std::mem::take(&mut bytes));
+            } else if let Some(event) = self.framing.next(&mut bytes)? {
+                self.event(&event)?;
+            }
+            self.check_limits()?;
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, text: &str) -> Result<(), ReplyError> {
+        if text.trim() == "[DONE]" {
+            return Ok(());
+        }
+        let event = match envelope::parse(text, self.format.wire().arguments_key()) {
+            Ok(event) => event,
+            Err(error) if self.has_events => return Err(ReplyError::not_json(text, &error)),
+            // A provider that refuses a request answers with one body, often over several lines.
+            Err(_) => return Ok(self.whole = Some(format!("{text}\n").into())),
+        };
+        self.has_events = true;
+        // An event of a kind that is not known is skipped: providers keep adding them.
+        if let (event, true) = self.format.vouch(event)? {
+            self.kept += match self.assembler.event(event)? {
+                Kept::Bytes(bytes) => bytes,
+                Kept::Event => text.len(),
+            };
+        }
+        Ok(())
+    }
+
+    fn check_limits(&self) -> Result<(), ReplyError> {
+        // A closing event may repeat all that came before, so it is measured apart.
+        let pending = self.framing.buffered() + self.whole.as_ref().map_or(0, Vec::len);
+        if self.kept.max(pending) > self.most_bytes {
+            return Err(ReplyError::too_long(self.most_bytes));
+        }
+        if self.assembler.calls() > self.most_calls {
+            return Err(ReplyError::too_many_calls(self.most_calls));
+        }
+        Ok(())
+    }
+}
+
+/// Content blocks that a stream addresses by index.
+#[derive(Default)]
+pub(super) struct Blocks {
+    pub(super) all: Vec<Value>,
+    by_index: HashMap<u64, usize>,
+}
+
+impl Blocks {
+    /// An index that is used again opens a new block, so that no call is lost.
+    pub(super) fn open(&mut self, index: &Value, block: Value) {
+        self.by_index.extend(index.as_u64().map(|index| (index, self.all.len())));
+        self.all.push(block);
+    }
+
+    /// The block at `index`, or the last one if the event has no index.
+    pub(super) fn at(&mut self, index: &Value) -> Option<&mut Value> {
+        match index.as_u64() {
+            Some(index) => self.all.get_mut(*self.by_index.get(&index)?),
+            None => self.all.last_mut(),
+        }
+    }
+}
+
+/// For a format whose reply arrives as a single event.
+#[derive(Default)]
+pub(super) struct Single(Option<Value>);
+
+impl Assembler for Single {
+    fn event(&mut self, event: Value) -> Result<Kept, ReplyError> {
+        match self.0.replace(event) {
+            None => Ok(Kept::Event),
+            Some(_) => Err(ReplyError::malformed("it holds more than one request")),
+        }
+    }
+
+    fn calls(&self) -> usize {
+        0
+    }
+
+    fn finish(self: Box<Self>) -> Option<Value> {
+        self.0
+    }
+}

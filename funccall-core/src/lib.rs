@@ -1,0 +1,54 @@
+//! The run-time half of `funccall`. Depend on that crate, which re-exports all of this one.
+//!
+//! A call flows one way: format, toolbox, chain, tool, format. A guard knows no provider, and a
+//! format knows no guard.
+
+mod arguments;
+pub mod audit;
+mod call;
+mod caller;
+mod chain;
+mod content;
+mod context;
+mod digest;
+mod error;
+mod format;
+mod inject;
+mod manifest;
+mod output;
+mod policy;
+mod records;
+mod registry;
+mod schema;
+mod secret;
+pub mod store;
+mod text;
+mod tool;
+mod toolbox;
+mod version;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+
+pub use call::Call;
+pub use caller::Caller;
+pub use chain::middleware::{Next, Request};
+pub use content::Content;
+pub use context::{Context, Progress};
+pub use error::{BoxError, ErrorCode, Guard, ToolError};
+pub use format::{ExportError, Format, ParseFormatError, ReplyError, ReplyErrorKind};
+pub use inject::{Extension, State};
+pub use manifest::{Manifest, ManifestMismatch};
+pub use output::Output;
+pub use policy::{Need, Policy, Subject};
+pub use records::approval::ApprovalRequest;
+pub use records::idempotency::UnknownOutcome;
+pub use registry::{BuildError, Changes, Registry, RegistryBuilder};
+pub use secret::Secret;
+pub use tool::access::Access;
+pub use tool::dynamic::{DynamicTool, DynamicToolBuilder, NeedsAccess};
+pub use tool::info::ToolInfo;
+pub use tool::options::{Approval, Budget, Idempotency, Per, RateLimit, Retry};
+pub use tool::select::Tools;
+pub use toolbox::{ReplyStream, ToolIter, ToolList, Toolbox, Turn};

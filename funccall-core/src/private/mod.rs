@@ -1,0 +1,77 @@
+//! What generated code calls. None of this is public API.
+#![allow(missing_debug_implementations)]
+
+mod returns;
+
+use std::marker::PhantomData;
+
+pub use {inventory, schemars, serde, serde_json};
+
+pub use self::returns::*;
+pub use crate::tool::handler::{Arguments, Cost, Facts, Parsed, Work};
+pub use crate::tool::select::{Entry, select};
+pub use crate::tool::spec::Spec;
+use crate::{Caller, Context, Extension, State, ToolError};
+
+/// Never implemented: a fn with this bound cannot be called.
+#[diagnostic::on_unimplemented(
+    message = "this tool has `auth`, and calling its fn directly would skip the check",
+    label = "this would run without its guards",
+    note = "go through a toolbox: `registry.toolbox(&caller).call(Call::new(name, arguments))`",
+    note = "or move the shared work into a plain fn; the crate's own unit tests may call this one"
+)]
+pub trait Direct {}
+
+/// The lifetime makes the compiler test the bound where the fn is used, not where it is defined.
+pub struct Guarded<'a>(PhantomData<&'a ()>);
+
+/// A type that a model can send.
+#[diagnostic::on_unimplemented(
+    message = "a model cannot send `{Self}` as an argument",
+    label = "this parameter would be read from the model's JSON",
+    note = "for an argument, add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to its type",
+    note = "for a value of the app's own, write `State<{Self}>` or `Extension<{Self}>`"
+)]
+pub trait Argument {}
+
+#[diagnostic::do_not_recommend]
+impl<T: serde::de::DeserializeOwned + schemars::JsonSchema> Argument for T {}
+
+/// Compiles only if `T` can be an argument.
+pub const fn assert_argument<T: Argument>() {}
+
+/// Reads a tool's arguments.
+pub fn parse<T: Arguments + serde::de::DeserializeOwned + 'static>(
+    text: &str,
+) -> serde_json::Result<Parsed> {
+    match serde_json::from_str::<T>(text) {
+        Ok(arguments) => Ok(Box::new(arguments)),
+        Err(error) => Err(error),
+    }
+}
+
+/// Fixes what a check returns, so that one which answers `Ok(false)` does not compile.
+#[inline]
+pub fn passed(check: Result<(), ToolError>) -> Result<(), ToolError> {
+    check
+}
+
+/// The caller, if they are signed in.
+#[inline]
+pub fn signed_in(context: &Context) -> Option<&Caller> {
+    Some(context.caller()).filter(|caller| caller.is_signed_in())
+}
+
+/// A clone of the registry's `T`.
+pub fn state<T: Clone + 'static>(context: &Context) -> Result<State<T>, ToolError> {
+    context.state().cloned().map(State).ok_or_else(|| ToolError::internal("a state is missing"))
+}
+
+/// A clone of the toolbox's `T`.
+pub fn extension<T: Clone + 'static>(context: &Context) -> Result<Extension<T>, ToolError> {
+    context
+        .extension()
+        .cloned()
+        .map(Extension)
+        .ok_or_else(|| ToolError::internal("an extension is missing"))
+}

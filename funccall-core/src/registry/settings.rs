@@ -1,0 +1,78 @@
+use std::time::Duration;
+
+use crate::RateLimit;
+use crate::arguments::parse;
+use crate::arguments::redact::{self, SensitiveKeys};
+use crate::tool::rules::is_usable;
+
+/// `serde_json` stops at 128 levels, and a provider's envelope takes a few.
+const DEEPEST: usize = 100;
+
+/// The builder's plain values.
+pub(crate) struct Settings {
+    pub(crate) max_argument_bytes: usize,
+    pub(crate) max_depth: usize,
+    pub(crate) max_calls: usize,
+    pub(crate) max_reply_bytes: usize,
+    pub(crate) max_result_bytes: usize,
+    pub(crate) max_media_bytes: usize,
+    pub(crate) convert_arguments: bool,
+    pub(crate) parallel_writes: bool,
+    pub(crate) local_rate_limit_fallback: bool,
+    pub(crate) default_timeout: Option<Duration>,
+    pub(crate) default_rate_limit: Option<RateLimit>,
+    pub(crate) store_timeout: Duration,
+    pub(crate) lease: Duration,
+    pub(crate) sensitive_keys: SensitiveKeys,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_argument_bytes: 1 << 20,
+            max_depth: 64,
+            max_calls: 128,
+            max_reply_bytes: 8 << 20,
+            max_result_bytes: 256 << 10,
+            max_media_bytes: 5 << 20,
+            convert_arguments: true,
+            parallel_writes: false,
+            local_rate_limit_fallback: false,
+            default_timeout: None,
+            default_rate_limit: None,
+            store_timeout: Duration::from_secs(5),
+            lease: Duration::from_secs(30),
+            sensitive_keys: SensitiveKeys::new(redact::DEFAULT_KEYS),
+        }
+    }
+}
+
+impl Settings {
+    pub(super) fn problems(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        if !(1..=DEEPEST).contains(&self.max_depth) {
+            problems.push(format!("`max_depth` must be from 1 to {DEEPEST}"));
+        }
+        let durations = [
+            ("default_timeout", self.default_timeout),
+            ("store_timeout", Some(self.store_timeout)),
+            ("lease", Some(self.lease)),
+        ];
+        for (name, _) in durations.iter().filter(|(_, duration)| !duration.is_none_or(is_usable)) {
+            problems.push(format!("`{name}` must be above zero and under 100 years"));
+        }
+        if let Err(why) = crate::tool::rate::Rate::all("", "", self.default_rate_limit.iter()) {
+            problems.push(format!("`default_rate_limit`: {why}"));
+        }
+        problems
+    }
+
+    /// Redacts stored arguments, from which the marked secrets are already gone.
+    pub(crate) fn without_sensitive_keys(&self, arguments: &str) -> String {
+        let Ok(mut tree) = parse::value(arguments, DEEPEST, &mut Vec::new()) else {
+            return "null".into();
+        };
+        redact::redact(&mut tree, None, &self.sensitive_keys, &mut Vec::new());
+        tree.to_string()
+    }
+}

@@ -1,0 +1,383 @@
+//! Rewrites a tool's schema into a provider's dialect. Whatever is left out is still enforced
+//! when a call arrives.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::{Value, json};
+
+use super::dialect::{Dialect, Optional, Recursion};
+use super::merge::{fold_constants, keywords, merge, take_branches};
+use super::place::Keywords;
+use super::reshape::{self, CONSTRAINTS, has_type};
+use super::vet::has_reference;
+use super::{describe, for_each_subschema, null, resolve, subschemas};
+use crate::ToolInfo;
+
+/// Writing references out can multiply a schema. These bound the result.
+const MOST_NODES: usize = 50_000;
+const MOST_DEPTH: usize = 100;
+
+/// Why a schema cannot be exported, and the parameter where that shows.
+pub(crate) struct Inexpressible {
+    pub(crate) path: String,
+    pub(crate) why: String,
+}
+
+type Rewritten<T = Keywords> = Result<T, Inexpressible>;
+
+/// The schema for a reader that takes all of JSON Schema.
+pub(crate) fn plain(tool: &ToolInfo) -> Value {
+    fn quieten(schema: &mut Value) {
+        if let Some(node) = schema.as_object_mut() {
+            reshape::drop_machine_bounds(node);
+            for_each_subschema(node, |_, inner| quieten(inner));
+        }
+    }
+    let mut schema = tool.schema().clone();
+    if tool.is_derived {
+        quieten(&mut schema);
+    }
+    schema
+}
+
+pub(crate) fn rewrite(root: &Value, dialect: &Dialect) -> Rewritten<Value> {
+    let mut rewriter = Rewriter {
+        root,
+        dialect,
+        path: Vec::new(),
+        recursive: BTreeMap::new(),
+        unrolled: Vec::new(),
+        nodes: 0,
+        depth: 0,
+    };
+    let mut schema = rewriter.root()?;
+    let mut definitions = Keywords::new();
+    while let Some((reference, name)) = rewriter.next_definition(&definitions) {
+        rewriter.path = vec![name.clone()];
+        let definition =
+            rewriter.node(resolve(root, &reference).map(keywords).unwrap_or_default())?;
+        definitions.insert(name, definition.into());
+    }
+    if !definitions.is_empty() {
+        schema.insert("$defs".into(), definitions.into());
+    }
+    Ok(schema.into())
+}
+
+struct Rewriter<'a> {
+    root: &'a Value,
+    dialect: &'a Dialect,
+    path: Vec<String>,
+    /// For each reference met so far, the name of its definition if it is recursive.
+    recursive: BTreeMap<String, Option<String>>,
+    unrolled: Vec<String>,
+    nodes: usize,
+    depth: usize,
+}
+
+impl Rewriter<'_> {
+    fn root(&mut self) -> Rewritten {
+        let mut wholes = Vec::new();
+        self.root_alternatives(keywords(self.root), &mut wholes)?;
+        let mut schema =
+            if wholes.len() == 1 { wholes.remove(0) } else { reshape::join_objects(&wholes) };
+        for keyword in ["not", "enum", "const"] {
+            if let Some(value) = schema.remove(keyword) {
+                describe(&mut schema, &format!("({keyword}: {value})"));
+            }
+        }
+        schema.insert("type".into(), "object".into());
+        schema.entry("properties").or_insert(json!({}));
+        self.node(schema)
+    }
+
+    fn root_alternatives(
+        &mut self,
+        mut schema: Keywords,
+        wholes: &mut Vec<Keywords>,
+    ) -> Rewritten<()> {
+        self.count()?;
+        self.absorb(&mut schema, true)?;
+        let Some(branches) = take_branches(&mut schema) else { return Ok(wholes.push(schema)) };
+        for branch in branches {
+            let mut whole = keywords(&branch);
+            self.absorb(&mut whole, true)?;
+            merge(&mut whole, &schema);
+            self.root_alternatives(whole, wholes)?;
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, schema: Keywords) -> Rewritten {
+        self.count()?;
+        self.depth += 1;
+        let rewritten = self.rewrite_node(schema);
+        self.depth -= 1;
+        rewritten
+    }
+
+    fn rewrite_node(&mut self, mut schema: Keywords) -> Rewritten {
+        self.absorb(&mut schema, false)?;
+        if schema.contains_key("$ref") {
+            return self.reference(schema);
+        }
+        fold_constants(&mut schema);
+        if !schema.contains_key("anyOf") && !schema.contains_key("oneOf") {
+            reshape::spell_out_type(&mut schema);
+            if !self.dialect.has_type_lists {
+                reshape::split_types(&mut schema);
+            }
+        }
+        if let Some(branches) = take_branches(&mut schema) {
+            return self.union(schema, branches);
+        }
+        if self.dialect.is_strict && !schema.contains_key("type") {
+            return Err(self.fail("strict mode cannot express \"any value\": give it a type"));
+        }
+        reshape::drop_machine_bounds(&mut schema);
+        let mut out: Keywords =
+            ["type", "description"].iter().filter_map(|key| schema.remove_entry(*key)).collect();
+        if has_type(&out, "object") || schema.contains_key("required") {
+            self.object(&mut schema, &mut out)?;
+        }
+        if has_type(&out, "array") {
+            reshape::flatten_tuple(&mut schema);
+            describe(&mut out, schema.get("description").and_then(Value::as_str).unwrap_or(""));
+            let items = self.inside("[]", schema.get("items").unwrap_or(&Value::Null))?;
+            out.insert("items".into(), items.into());
+        }
+        self.constraints(schema, out)
+    }
+
+    /// Writes `allOf` and references out in place. A recursive reference stays, unless `unroll`.
+    fn absorb(&mut self, schema: &mut Keywords, unroll: bool) -> Rewritten<()> {
+        let reference = schema.get("$ref").and_then(Value::as_str).map(str::to_owned);
+        let must_join = unroll || schema.contains_key("allOf") || schema.contains_key("properties");
+        let mut parts = match schema.remove("allOf") {
+            Some(Value::Array(parts)) => parts,
+            _ => Vec::new(),
+        };
+        if let Some(reference) =
+            reference.filter(|reference| must_join || !self.is_recursive(reference))
+        {
+            schema.remove("$ref");
+            parts.extend(resolve(self.root, &reference).cloned());
+        }
+        let is_alone = parts.len() == 1 && !schema.contains_key("properties");
+        for part in &parts {
+            self.count()?;
+            let mut part = keywords(part);
+            self.absorb(&mut part, unroll || !is_alone)?;
+            merge(schema, &part);
+        }
+        Ok(())
+    }
+
+    fn is_recursive(&mut self, reference: &str) -> bool {
+        if !self.recursive.contains_key(reference) {
+            let start = resolve(self.root, reference);
+            let name = start.filter(|start| reaches_itself(self.root, start)).map(|_| {
+                let last = reference.rsplit('/').next().unwrap_or("");
+                let name: String =
+                    last.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
+                let is_taken = name.is_empty()
+                    || self.recursive.values().flatten().any(|taken| *taken == name);
+                if is_taken { format!("{name}_{}", self.recursive.len()) } else { name }
+            });
+            self.recursive.insert(reference.into(), name);
+        }
+        self.recursive[reference].is_some()
+    }
+
+    fn next_definition(&self, done: &Keywords) -> Option<(String, String)> {
+        let all = self
+            .recursive
+            .iter()
+            .filter_map(|(reference, name)| Some((reference.clone(), name.clone()?)));
+        all.filter(|_| self.dialect.recursion != Recursion::Described)
+            .find(|(_, name)| !done.contains_key(name))
+    }
+
+    fn reference(&mut self, mut schema: Keywords) -> Rewritten {
+        let reference = schema["$ref"].as_str().unwrap_or_default().to_owned();
+        let name = self.recursive.get(&reference).cloned().flatten().unwrap_or_default();
+        let mut out: Keywords = schema.remove_entry("description").into_iter().collect();
+        let pointer = json!({"$ref": format!("#/$defs/{name}")});
+        match self.dialect.recursion {
+            Recursion::Refused => {
+                return Err(self.fail("strict mode cannot express a recursive type"));
+            }
+            Recursion::Described => {
+                let target = resolve(self.root, &reference).unwrap_or(&Value::Null);
+                // Each type is spelt out once on the way down.
+                if !self.unrolled.contains(&name) {
+                    merge(&mut out, &keywords(target));
+                    describe(&mut out, &format!("({name})"));
+                    self.unrolled.push(name);
+                    let rewritten = self.node(out);
+                    self.unrolled.pop();
+                    return rewritten;
+                }
+                out.extend(target.get("type").map(|types| ("type".into(), types.clone())));
+                describe(
+                    &mut out,
+                    &format!("(a nested {name}, with the same shape as the one around it)"),
+                );
+            }
+            _ if out.is_empty() => out = keywords(&pointer),
+            // A reference takes no keyword beside it.
+            _ => drop(out.insert("anyOf".into(), json!([pointer]))),
+        }
+        Ok(out)
+    }
+
+    fn union(&mut self, mut shared: Keywords, branches: Vec<Value>) -> Rewritten {
+        let out: Keywords = shared.remove_entry("description").into_iter().collect();
+        let default: Keywords = shared.remove_entry("default").into_iter().collect();
+        let mut all = Vec::new();
+        for branch in branches.iter().filter(|branch| **branch != false) {
+            let mut whole = keywords(branch);
+            self.absorb(&mut whole, false)?;
+            if whole.get("type").is_none_or(|types| types != "null") {
+                merge(&mut whole, &shared);
+            }
+            let mut branch = self.node(whole)?;
+            match branch.get_mut("anyOf").map(Value::take) {
+                Some(Value::Array(nested)) if branch.len() == 1 => all.extend(nested),
+                nested => {
+                    branch.extend(nested.map(|nested| ("anyOf".into(), nested)));
+                    all.push(branch.into());
+                }
+            }
+        }
+        let mut out = self.constraints(default, out)?;
+        out.insert("anyOf".into(), all.into());
+        Ok(out)
+    }
+
+    fn object(&mut self, schema: &mut Keywords, out: &mut Keywords) -> Rewritten<()> {
+        let is_map = ["additionalProperties", "patternProperties"]
+            .iter()
+            .any(|k| schema.get(*k).is_some_and(|v| v != false));
+        let mut declared = schema.remove("properties").as_ref().map(keywords);
+        if self.dialect.is_strict {
+            let is_free = declared.as_ref().is_none_or(Keywords::is_empty)
+                && !schema.contains_key("additionalProperties");
+            if is_map || (is_free && !self.path.is_empty()) {
+                return Err(self
+                    .fail("strict mode cannot express a map with free keys: use a list of pairs"));
+            }
+            schema.insert("additionalProperties".into(), false.into());
+            declared.get_or_insert_default();
+        }
+        let names = schema.remove("required");
+        let mut required: Vec<_> =
+            names.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect();
+        for name in &required {
+            declared.get_or_insert_default().entry(*name).or_insert(json!({}));
+        }
+        let Some(declared) = declared else { return Ok(()) };
+        let is_required: HashSet<_> = required.iter().copied().collect();
+        let mut properties = Keywords::new();
+        for (name, property) in declared.iter().filter(|(_, property)| **property != false) {
+            let mut property = self.inside(name, property)?;
+            match (is_required.contains(name.as_str()), self.dialect.optional) {
+                (true, _) | (false, Optional::AsWritten) => {}
+                (false, Optional::NeverNull) => null::forbid(&mut property),
+                (false, Optional::RequiredButNull) => {
+                    null::allow(&mut property);
+                    required.push(name);
+                }
+            }
+            let mut property = Value::from(property);
+            let is_in_cycle =
+                self.dialect.recursion == Recursion::ThroughOptional && has_reference(&property);
+            if is_in_cycle && is_required.contains(name.as_str()) {
+                required.retain(|other| other != name);
+                property
+                    .as_object_mut()
+                    .into_iter()
+                    .for_each(|property| require_in_words(property));
+            }
+            properties.insert(name.clone(), property);
+        }
+        out.insert("properties".into(), properties.into());
+        if !required.is_empty() || self.dialect.optional == Optional::RequiredButNull {
+            out.insert("required".into(), required.into());
+        }
+        Ok(())
+    }
+
+    /// Keeps each constraint that the dialect has, and puts the others in words.
+    fn constraints(&mut self, mut schema: Keywords, mut out: Keywords) -> Rewritten {
+        let (mut kept, mut worded) = (Keywords::new(), Vec::new());
+        for (keyword, value) in
+            CONSTRAINTS.iter().filter_map(|(keyword, _)| schema.remove_entry(*keyword))
+        {
+            if (self.dialect.keeps)(&keyword, &value) {
+                kept.insert(keyword, value);
+            } else if keyword != "additionalProperties" || value.is_object() {
+                worded.push(format!("{keyword}: {value}"));
+            }
+        }
+        let mut outcome = Ok(());
+        for_each_subschema(&mut kept, |keyword, inner| {
+            if inner.is_object() && outcome.is_ok() {
+                outcome = self.inside(keyword, inner).map(|rewritten| *inner = rewritten.into());
+            }
+        });
+        out.extend(kept);
+        if !worded.is_empty() {
+            describe(&mut out, &format!("({})", worded.join(", ")));
+        }
+        outcome.map(|()| out)
+    }
+
+    fn inside(&mut self, step: &str, schema: &Value) -> Rewritten {
+        self.path.push(step.into());
+        let rewritten = self.node(keywords(schema));
+        self.path.pop();
+        rewritten
+    }
+
+    fn count(&mut self) -> Rewritten<()> {
+        self.nodes += 1;
+        if self.nodes > MOST_NODES || self.depth > MOST_DEPTH {
+            return Err(self.fail("it is too large once its references are written out"));
+        }
+        Ok(())
+    }
+
+    fn fail(&self, why: &str) -> Inexpressible {
+        Inexpressible { path: self.path.join(".").replace(".[]", "[]"), why: why.into() }
+    }
+}
+
+fn require_in_words(property: &mut Keywords) {
+    if property.contains_key("$ref") {
+        *property = keywords(&json!({"anyOf": [property]}));
+    }
+    describe(property, "(required)");
+}
+
+fn reaches_itself(root: &Value, start: &Value) -> bool {
+    let (mut seen, mut waiting) = (HashSet::new(), vec![start]);
+    while let Some(schema) = waiting.pop() {
+        let referred = schema
+            .get("$ref")
+            .and_then(Value::as_str)
+            .and_then(|reference| resolve(root, reference));
+        if referred.is_some_and(|referred| std::ptr::eq(referred, start)) {
+            return true;
+        }
+        let inner =
+            subschemas(schema).filter(|(keyword, _)| !matches!(*keyword, "$defs" | "definitions"));
+        waiting.extend(
+            inner
+                .map(|(_, inner)| inner)
+                .chain(referred)
+                .filter(|next| seen.insert(std::ptr::from_ref(*next))),
+        );
+    }
+    false
+}

@@ -1,0 +1,111 @@
+use std::fmt;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use crate::BoxError;
+
+/// Keeps the records behind `idempotency` and `approval`.
+///
+/// It is a map with compare-and-swap. A write that it confirms must survive a crash, and a read
+/// must see every confirmed write: a lost record pays twice. All times are on the store's own
+/// clock. An expired record counts as absent in every method, and should be removed in time.
+pub trait RecordStore: Send + Sync + 'static {
+    /// The record under `key`, with its age and the time that it has left.
+    fn read(&self, key: &str) -> impl Future<Output = Result<Option<Record>, BoxError>> + Send;
+
+    /// Atomically replaces the record under `key` with `new`, if its body is `expected`. `None`
+    /// stands for no record, on either side. Returns whether it did.
+    fn replace(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        new: Option<&Record>,
+    ) -> impl Future<Output = Result<bool, BoxError>> + Send;
+
+    /// Every record in `state`, in any order.
+    fn list(&self, state: &str) -> impl Future<Output = Result<Vec<Record>, BoxError>> + Send;
+}
+
+/// What a [`RecordStore`] holds under one key.
+#[derive(Clone)]
+pub struct Record {
+    state: String,
+    body: String,
+    ttl: Option<Duration>,
+    age: Duration,
+}
+
+impl Record {
+    /// A record that expires after `ttl`, or never.
+    pub fn new(state: impl Into<String>, body: impl Into<String>, ttl: Option<Duration>) -> Self {
+        Self { state: state.into(), body: body.into(), ttl, age: Duration::ZERO }
+    }
+
+    /// Sets the time since the record was last written. A store does this when it reads one.
+    #[must_use]
+    pub fn with_age(self, age: Duration) -> Self {
+        Self { age, ..self }
+    }
+
+    /// A short label that [`RecordStore::list`] selects by.
+    pub fn state(&self) -> &str {
+        &self.state
+    }
+
+    /// Versioned JSON, to be kept byte for byte.
+    pub fn body(&self) -> &str {
+        &self.body
+    }
+
+    /// The time until the record expires.
+    pub fn ttl(&self) -> Option<Duration> {
+        self.ttl
+    }
+
+    /// The time since the record was last written.
+    pub fn age(&self) -> Duration {
+        self.age
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Record")
+            .field("state", &self.state)
+            .field("ttl", &self.ttl)
+            .finish_non_exhaustive()
+    }
+}
+
+type Reply<'a, T> = BoxFuture<'a, Result<T, BoxError>>;
+
+pub(crate) trait ErasedRecords: Send + Sync {
+    fn read<'a>(&'a self, key: &'a str) -> Reply<'a, Option<Record>>;
+    fn replace<'a>(
+        &'a self,
+        key: &'a str,
+        expected: Option<&'a str>,
+        new: Option<&'a Record>,
+    ) -> Reply<'a, bool>;
+    fn list<'a>(&'a self, state: &'a str) -> Reply<'a, Vec<Record>>;
+}
+
+impl<S: RecordStore> ErasedRecords for S {
+    fn read<'a>(&'a self, key: &'a str) -> Reply<'a, Option<Record>> {
+        Box::pin(async move { RecordStore::read(self, key).await })
+    }
+
+    fn replace<'a>(
+        &'a self,
+        key: &'a str,
+        expected: Option<&'a str>,
+        new: Option<&'a Record>,
+    ) -> Reply<'a, bool> {
+        Box::pin(async move { RecordStore::replace(self, key, expected, new).await })
+    }
+
+    fn list<'a>(&'a self, state: &'a str) -> Reply<'a, Vec<Record>> {
+        Box::pin(async move { RecordStore::list(self, state).await })
+    }
+}

@@ -1,0 +1,256 @@
+//! Tools that are defined while the program runs.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::handler::{Arguments, Facts, Parsed, Work};
+use super::options::Condition;
+use super::spec::{Declared, Spec};
+use crate::__private::IntoOutput;
+use crate::{
+    Access, Approval, Budget, Context, Idempotency, Next, Output, RateLimit, Request, Retry,
+    ToolError,
+};
+
+type Step<T> = Box<dyn Fn(Context, Value) -> Work<'static, T> + Send + Sync>;
+
+/// A tool made from a name, a JSON Schema and an async closure. It goes through the same chain as
+/// a `#[tool]` fn, and cannot be built until its access is stated.
+///
+/// The schema is enforced as written. Mark a secret with `"writeOnly": true`.
+///
+/// ```
+/// use funccall::{DynamicTool, Registry};
+/// use serde_json::json;
+///
+/// let schema = json!({"type": "object", "properties": {"sku": {"type": "string"}}});
+/// let stock = DynamicTool::builder("stock", "Count an item.", schema, |_context, arguments| async move {
+///     Ok(json!({"sku": arguments["sku"], "left": 3}))
+/// });
+/// let registry = Registry::builder().build()?;
+/// registry.add(stock.auth().read_only().rate_limit("10/s").build())?;
+/// # Ok::<(), funccall::BuildError>(())
+/// ```
+pub struct DynamicTool(pub(crate) Declared);
+
+/// A run-time tool that has yet to say who may use it: call [`auth`](Self::auth),
+/// [`access`](Self::access) or [`public`](Self::public).
+#[derive(Debug)]
+#[must_use]
+pub struct NeedsAccess(DynamicToolBuilder);
+
+/// The guards of a run-time tool. Each method is the attribute option of the same name.
+#[must_use]
+pub struct DynamicToolBuilder {
+    spec: Spec,
+    body: Step<Output>,
+    checks: Vec<Step<()>>,
+    location: &'static Location<'static>,
+}
+
+impl DynamicTool {
+    /// Starts a tool whose `body` gets validated arguments, and returns a `Serialize` value or
+    /// [`Content`](crate::Content).
+    #[track_caller]
+    pub fn builder<F, Fut, T>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+        body: F,
+    ) -> NeedsAccess
+    where
+        F: Fn(Context, Value) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<T, ToolError>> + Send + 'static,
+        T: IntoOutput,
+    {
+        let spec = Spec { description: description.into(), schema, ..Spec::new(name.into()) };
+        let body: Step<Output> = Box::new(move |context, arguments| {
+            let work = body(context, arguments);
+            Box::pin(async move { work.await?.into_output() })
+        });
+        NeedsAccess(DynamicToolBuilder {
+            spec,
+            body,
+            checks: Vec::new(),
+            location: Location::caller(),
+        })
+    }
+}
+
+impl NeedsAccess {
+    /// The caller is signed in, and holds the permission named after the tool.
+    pub fn auth(self) -> DynamicToolBuilder {
+        self.0
+    }
+
+    /// The caller meets `access`.
+    pub fn access(self, access: Access) -> DynamicToolBuilder {
+        self.0.with(|spec| spec.access = access)
+    }
+
+    /// Anyone may call the tool.
+    pub fn public(self) -> DynamicToolBuilder {
+        self.access(Access::public())
+    }
+}
+
+impl DynamicToolBuilder {
+    /// The tool changes nothing.
+    pub fn read_only(self) -> Self {
+        self.with(Spec::read_only)
+    }
+
+    /// A repeat changes nothing more.
+    pub fn idempotent(self) -> Self {
+        self.with(Spec::idempotent)
+    }
+
+    /// The tool may delete or overwrite.
+    pub fn destructive(self) -> Self {
+        self.with(Spec::destructive)
+    }
+
+    /// Adds a rate limit, such as `"10/s"`.
+    pub fn rate_limit(self, limit: impl Into<RateLimit>) -> Self {
+        self.with(|spec| spec.rate_limits.push(limit.into()))
+    }
+
+    /// Sets one deadline for the whole call.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(|spec| spec.timeout = Some(timeout))
+    }
+
+    /// Repeats the call after a [transient](ToolError::transient) error.
+    pub fn retry(self, retry: Retry) -> Self {
+        self.with(|spec| spec.retry = Some(retry))
+    }
+
+    /// Adds a check on the validated arguments.
+    pub fn check<F, Fut>(mut self, check: F) -> Self
+    where
+        F: Fn(Context, Value) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<(), ToolError>> + Send + 'static,
+    {
+        self.checks.push(Box::new(move |context, arguments| Box::pin(check(context, arguments))));
+        self.with(|spec| spec.check("closure"))
+    }
+
+    /// Adds middleware for this tool.
+    pub fn middleware<F, Fut>(self, middleware: F) -> Self
+    where
+        F: Fn(Request, Next) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
+    {
+        self.with(|spec| spec.middleware("closure", middleware))
+    }
+
+    /// Runs the tool at most once for each key.
+    pub fn idempotency(self, idempotency: Idempotency) -> Self {
+        self.with(|spec| spec.idempotency = Some(idempotency))
+    }
+
+    /// Holds calls for a person.
+    pub fn approval(self, approval: Approval) -> Self {
+        self.with(|spec| spec.approval = Some(approval))
+    }
+
+    /// Adds a limit on an amount.
+    pub fn budget(self, budget: Budget) -> Self {
+        self.with(|spec| spec.budgets.push(budget))
+    }
+
+    /// Lets `running` calls run at once in this process, and `queue` more wait.
+    pub fn concurrency(self, running: u32, queue: u32) -> Self {
+        self.with(|spec| spec.concurrency(running, Some(queue)))
+    }
+
+    /// Publishes the JSON Schema of the result. It is not enforced.
+    pub fn output_schema(self, schema: Value) -> Self {
+        self.with(|spec| spec.output_schema = Some(schema))
+    }
+
+    /// Finishes the tool. Mistakes in it are reported when it is registered.
+    pub fn build(self) -> DynamicTool {
+        let Self { spec, body, checks, location } = self;
+        let stated_default = |name: &String| spec.schema["properties"][name]["default"].clone();
+        let with_default = |name: &String| (name.clone(), stated_default(name));
+        let code = Arc::new(Code {
+            body,
+            checks,
+            key: spec.idempotency.iter().flat_map(|i| &i.parameters).map(with_default).collect(),
+            when: spec.approval.as_ref().and_then(|approval| approval.when.clone()),
+            costs: spec.budgets.iter().map(|budget| with_default(&budget.cost)).collect(),
+        });
+        let parse = Box::new(move |text: &str| {
+            Ok(Box::new(Untyped { code: code.clone(), arguments: serde_json::from_str(text)? })
+                as Parsed)
+        });
+        DynamicTool(Declared {
+            spec,
+            parse,
+            location: format!("{}:{}", location.file(), location.line()),
+        })
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Spec)) -> Self {
+        change(&mut self.spec);
+        self
+    }
+}
+
+struct Code {
+    body: Step<Output>,
+    checks: Vec<Step<()>>,
+    /// Parameters, each with its default.
+    key: Vec<(String, Value)>,
+    when: Option<Condition>,
+    costs: Vec<(String, Value)>,
+}
+
+struct Untyped {
+    code: Arc<Code>,
+    arguments: Value,
+}
+
+impl Arguments for Untyped {
+    fn check<'a>(&'a self, context: &'a Context) -> Option<Work<'a, ()>> {
+        self.code.checks.first()?;
+        Some(Box::pin(async move {
+            for check in &self.code.checks {
+                check(context.clone(), self.arguments.clone()).await?;
+            }
+            Ok(())
+        }))
+    }
+
+    fn weigh(self: Box<Self>, _: &Context, facts: &mut Facts) -> Result<Parsed, ToolError> {
+        for (name, default) in &self.code.key {
+            facts.key(self.arguments.get(name).unwrap_or(default))?;
+        }
+        facts.when(self.code.when.as_ref().is_none_or(|when| when(&self.arguments)));
+        for (name, default) in &self.code.costs {
+            facts.costs.push(self.arguments.get(name).unwrap_or(default).as_u64());
+        }
+        Ok(self)
+    }
+
+    fn run(self: Box<Self>, context: &Context) -> Work<'_, Output> {
+        (self.code.body)(context.clone(), self.arguments)
+    }
+}
+
+impl fmt::Debug for DynamicTool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DynamicTool").field(&self.0.spec.name).finish()
+    }
+}
+
+impl fmt::Debug for DynamicToolBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DynamicToolBuilder").field(&self.spec.name).finish()
+    }
+}

@@ -1,0 +1,74 @@
+use serde_json::Value;
+
+use super::spec::Effects;
+use crate::Access;
+use crate::arguments::Contract;
+
+/// What is known about a registered tool.
+pub struct ToolInfo {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) contract: Contract,
+    pub(crate) output_schema: Option<Value>,
+    pub(crate) access: Access,
+    pub(crate) effects: Effects,
+    pub(crate) guards: Vec<String>,
+    /// The schema came from Rust types, not from the app at run time.
+    pub(crate) is_derived: bool,
+}
+
+impl ToolInfo {
+    /// The name that calls use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the model is told about the tool.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The JSON Schema that arguments are held to, before any provider's rewriting.
+    pub fn schema(&self) -> &Value {
+        self.contract.schema()
+    }
+
+    /// The JSON Schema of the result, if its type has one.
+    pub fn output_schema(&self) -> Option<&Value> {
+        self.output_schema.as_ref()
+    }
+
+    /// Who may use the tool.
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    /// Whether the tool says that it changes nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.effects.read_only
+    }
+
+    /// Whether the tool says that a repeat changes nothing more.
+    pub fn is_idempotent(&self) -> bool {
+        self.effects.idempotent
+    }
+
+    /// Whether the tool says that it may delete or overwrite.
+    pub fn is_destructive(&self) -> bool {
+        self.effects.destructive
+    }
+
+    /// A few words on each guard, for people. Programs should read the [`Manifest`](crate::Manifest).
+    pub fn guards(&self) -> impl Iterator<Item = &str> {
+        self.guards.iter().map(String::as_str)
+    }
+}
+
+impl std::fmt::Debug for ToolInfo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ToolInfo")
+            .field("name", &self.name)
+            .field("access", &self.access)
+            .finish_non_exhaustive()
+    }
+}

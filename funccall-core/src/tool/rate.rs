@@ -1,0 +1,73 @@
+//! A rate limit or budget, parsed and tied to its tool.
+
+use std::time::Duration;
+
+use crate::digest::Digest;
+use crate::store::Charge;
+use crate::text::quoted;
+use crate::{Caller, Per, RateLimit, ToolError};
+
+/// No duration is longer, so that clock arithmetic cannot overflow.
+pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+
+#[derive(Clone)]
+pub(crate) struct Rate {
+    pub(crate) text: String,
+    pub(crate) per: Per,
+    /// The charge for one unit, before the caller is mixed into its key.
+    pub(crate) unit: Charge,
+}
+
+impl Rate {
+    /// A bucket is named by its tool, kind, scope and period, and not by its count, so that
+    /// changing an amount does not forget what was spent.
+    pub(crate) fn all<'a>(
+        tool: &str,
+        kind: &str,
+        limits: impl Iterator<Item = &'a RateLimit>,
+    ) -> Result<Vec<Self>, String> {
+        let mut rates = Vec::<Self>::new();
+        for limit in limits {
+            let wrong = |why: &str| format!("the rate {} {why}", quoted(&limit.rate));
+            let (count, period) = parse(&limit.rate)
+                .ok_or_else(|| wrong("must be a count above zero and a period, such as `10/s`"))?;
+            let burst = limit.burst.unwrap_or(count);
+            if burst == 0 || u128::from(count) > period.as_nanos() {
+                return Err(wrong("needs a burst above zero, and at most one unit a nanosecond"));
+            }
+            if period > LONGEST
+                || period.as_nanos() * u128::from(burst) / u128::from(count) > LONGEST.as_nanos()
+            {
+                return Err(wrong("takes more than 100 years to refill"));
+            }
+            let twins =
+                rates.iter().filter(|r| r.per == limit.per && r.unit.period() == period).count();
+            let name = [
+                tool,
+                kind,
+                limit.per.as_str(),
+                &period.as_nanos().to_string(),
+                &twins.to_string(),
+            ];
+            let group = Digest::of(&[tool]).short() as u64;
+            let unit = Charge::unit(group, Digest::of(&name).short(), count, period, burst);
+            rates.push(Self { text: limit.rate.clone(), per: limit.per, unit });
+        }
+        Ok(rates)
+    }
+
+    #[inline]
+    pub(crate) fn charge(&self, caller: &Caller) -> Result<Charge, ToolError> {
+        Ok(self.unit.for_subject(caller.bucket(self.per)?))
+    }
+}
+
+/// Reads `"10/s"` or `"5/15min"`. The attribute checks the same grammar at compile time.
+fn parse(rate: &str) -> Option<(u64, Duration)> {
+    let (count, period) = rate.split_once('/')?;
+    let period = period.trim();
+    let one = if period.starts_with(|c: char| c.is_ascii_digit()) { "" } else { "1" };
+    let period = humantime::parse_duration(&format!("{one}{period}")).ok()?;
+    let count = count.trim().replace('_', "").parse().ok()?;
+    (count > 0 && !period.is_zero()).then_some((count, period))
+}

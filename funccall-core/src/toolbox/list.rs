@@ -1,0 +1,135 @@
+use std::fmt::{self, Write};
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::chain::auth;
+use crate::chain::contain::contain;
+use crate::tool::Tool;
+use crate::{ErrorCode, ExportError, Format, Guard, Need, ToolError, ToolInfo, Toolbox};
+
+impl Toolbox {
+    /// The tools that this caller may use, in order of name.
+    ///
+    /// # Errors
+    /// `Unavailable`, if the policy is, or `Timeout` at the toolbox's deadline.
+    pub async fn list(&self) -> Result<ToolList, ToolError> {
+        let shared = self.registry.shared();
+        let tools = shared.table.sorted(|tool| self.scope.includes(&tool.info.name));
+        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
+        let late = |_| {
+            ToolError::new(ErrorCode::Timeout, "Time ran out while listing tools.")
+                .by(Guard::Deadline)
+        };
+        let allowed = contain(self.scope.deadline, auth::decide(shared, &self.scope, &needs))
+            .await
+            .map_err(late)??;
+        Ok(ToolList(
+            tools.into_iter().zip(allowed).filter_map(|(tool, ok)| ok.then_some(tool)).collect(),
+        ))
+    }
+}
+
+/// The tools that one caller may use, ready to show to a model.
+///
+/// ```
+/// # async fn show(toolbox: funccall::Toolbox) -> Result<(), funccall::BoxError> {
+/// let tools = toolbox.list().await?;
+/// for tool in tools.iter() {
+///     println!("{}: {}", tool.name(), tool.description());
+/// }
+/// let request = serde_json::json!({"tools": tools.export(funccall::Format::Anthropic)?});
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct ToolList(Vec<Arc<Tool>>);
+
+impl ToolList {
+    /// Each tool's name, description and schema.
+    pub fn iter(&self) -> ToolIter<'_> {
+        ToolIter(self.0.iter())
+    }
+
+    /// How many tools there are.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are none. Most providers then want their `tools` field left out.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The value of the request's `tools` field, with each schema rewritten into what the provider
+    /// accepts. For `Hermes` it is a string, to add to the system prompt.
+    ///
+    /// # Errors
+    /// If there are more tools than the provider takes, or a schema that it cannot express.
+    pub fn export(&self, format: Format) -> Result<Value, ExportError> {
+        format.export(self.iter(), false)
+    }
+
+    /// The same for the provider's strict mode, in which the model can only write arguments that
+    /// fit. A format that has no such mode exports as usual.
+    ///
+    /// # Errors
+    /// As for [`export`](Self::export). Strict modes cannot express maps or "any value".
+    pub fn export_strict(&self, format: Format) -> Result<Value, ExportError> {
+        format.export(self.iter(), true)
+    }
+
+    /// The tools as Markdown, for any system prompt.
+    pub fn prompt(&self) -> String {
+        let mut text = String::from("# Tools\n");
+        for tool in self {
+            // Quoted, so that a description's own headings and fences stay inside it.
+            let description = tool.description().replace('\r', "").replace('\n', "\n> ");
+            let schema = crate::schema::export::plain(tool);
+            let _ = write!(
+                text,
+                "\n## `{}`\n\n> {description}\n\nArguments:\n\n```json\n{schema}\n```\n",
+                tool.name()
+            );
+        }
+        text
+    }
+}
+
+/// An iterator over a [`ToolList`].
+#[derive(Clone)]
+pub struct ToolIter<'a>(std::slice::Iter<'a, Arc<Tool>>);
+
+impl<'a> Iterator for ToolIter<'a> {
+    type Item = &'a ToolInfo;
+
+    fn next(&mut self) -> Option<&'a ToolInfo> {
+        self.0.next().map(|tool| &tool.info)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl ExactSizeIterator for ToolIter<'_> {}
+
+impl fmt::Debug for ToolIter<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.clone()).finish()
+    }
+}
+
+impl<'a> IntoIterator for &'a ToolList {
+    type Item = &'a ToolInfo;
+    type IntoIter = ToolIter<'a>;
+
+    fn into_iter(self) -> ToolIter<'a> {
+        self.iter()
+    }
+}
+
+impl fmt::Debug for ToolList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().fmt(f)
+    }
+}

@@ -1,0 +1,96 @@
+use std::fmt;
+
+use serde_json::Value;
+
+use crate::format::{Answer, Reply, Room};
+use crate::registry::Settings;
+use crate::{ApprovalRequest, Call, Format, Output, ToolError};
+
+/// A model's reply, with the result of each of its calls.
+///
+/// ```
+/// # fn keep(turn: funccall::Turn, history: &mut Vec<serde_json::Value>) {
+/// history.extend(turn.assistant());
+/// history.extend(turn.messages());
+/// if turn.is_empty() {
+///     println!("{}", turn.text());
+/// }
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Turn {
+    format: Format,
+    reply: Reply,
+    calls: Vec<(Call, Result<Output, ToolError>)>,
+    room: Room,
+}
+
+impl Turn {
+    pub(super) fn new(
+        format: Format,
+        reply: Reply,
+        calls: Vec<(Call, Result<Output, ToolError>)>,
+        settings: &Settings,
+    ) -> Self {
+        let room =
+            Room { text: settings.max_result_bytes, media: settings.max_media_bytes, plain: false };
+        Self { format, reply, calls, room }
+    }
+
+    /// The model's own turn, ready for the history, with its reasoning and signatures intact and
+    /// any id that had to be made up. It is one message, or for `OpenAiResponses` several items.
+    pub fn assistant(&self) -> Vec<Value> {
+        self.reply.assistant.clone()
+    }
+
+    /// The messages that follow it, which answer every call in order.
+    pub fn messages(&self) -> Vec<Value> {
+        self.write(self.room)
+    }
+
+    /// The same for a model that takes text only: with no media, and no Bedrock `status` field.
+    pub fn plain_messages(&self) -> Vec<Value> {
+        self.write(Room { plain: true, ..self.room })
+    }
+
+    /// Each call with its result, in order.
+    pub fn results(&self) -> impl ExactSizeIterator<Item = (&Call, Result<&Output, &ToolError>)> {
+        self.calls.iter().map(|(call, result)| (call, result.as_ref()))
+    }
+
+    /// The calls that wait for a person.
+    pub fn pending(&self) -> impl Iterator<Item = &ApprovalRequest> {
+        self.results().filter_map(|(_, result)| result.err()?.approval())
+    }
+
+    /// Whether the model made no calls.
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
+    /// What the model said, without its reasoning.
+    pub fn text(&self) -> &str {
+        &self.reply.text
+    }
+
+    /// Why the model stopped, in the provider's own word, such as `length` or `pause_turn`.
+    pub fn stop_reason(&self) -> Option<&str> {
+        self.reply.stop_reason.as_deref()
+    }
+
+    fn write(&self, room: Room) -> Vec<Value> {
+        let answers = self.reply.calls.iter().zip(self.results());
+        let answers: Vec<_> =
+            answers.map(|(found, (_, result))| Answer::new(found, result, room)).collect();
+        self.format.write(&answers)
+    }
+}
+
+impl fmt::Debug for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn")
+            .field("format", &self.format)
+            .field("calls", &self.calls)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,33 @@
+//! The `#[tool]` attribute. Depend on `funccall`, which re-exports and documents it.
+//!
+//! `options` and `signature` parse, `rules` validates, and `expand` writes a description and a thin
+//! typed shim. All logic lives in `funccall-core`.
+
+mod expand;
+mod literals;
+mod options;
+mod rules;
+mod shim;
+mod signature;
+mod source;
+
+use proc_macro::TokenStream;
+
+/// Turns a fn into a guarded tool.
+#[proc_macro_attribute]
+pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    let mut function = match syn::parse::<signature::Function>(item.clone()) {
+        Ok(function) => function,
+        Err(error) => {
+            let error = syn::Error::new(error.span(), "`#[tool]` goes on a fn with a body");
+            return [item, error.into_compile_error().into()].into_iter().collect();
+        }
+    };
+    let parameters = signature::take_parameters(&mut function);
+    let checked = syn::parse::<options::Options>(attribute).and_then(|options| {
+        let parameters = parameters?;
+        rules::check(&options, &function, &parameters)?;
+        Ok(expand::tool(&options, &function, &parameters))
+    });
+    checked.unwrap_or_else(|error| expand::fallback(&function, error)).into()
+}

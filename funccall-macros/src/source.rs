@@ -1,0 +1,84 @@
+//! Tokens as text.
+
+use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
+use quote::ToTokens;
+
+/// Every identifier, at any depth.
+pub(crate) fn idents(tokens: TokenStream) -> Vec<Ident> {
+    let within = |token| match token {
+        TokenTree::Ident(ident) => vec![ident],
+        TokenTree::Group(group) => idents(group.stream()),
+        _ => Vec::new(),
+    };
+    tokens.into_iter().flat_map(within).collect()
+}
+
+/// Spells code the same way under every compiler and formatter: manifests hold this text.
+pub(crate) fn spell(code: &impl ToTokens) -> String {
+    let (mut text, mut operator) = (String::new(), String::new());
+    for token in code.to_token_stream() {
+        let follows_value = text.ends_with(|c: char| c.is_alphanumeric() || "_)]\"".contains(c));
+        match token {
+            TokenTree::Punct(mark)
+                if mark.spacing() == Spacing::Joint && mark.as_char() != '\'' =>
+            {
+                operator.push(mark.as_char())
+            }
+            TokenTree::Punct(mark) => {
+                operator.push(mark.as_char());
+                text += &match std::mem::take(&mut operator).as_str() {
+                    "," => ", ".into(),
+                    tight @ ("." | "::" | "?" | "!" | "'") => tight.into(),
+                    binary if follows_value => format!(" {binary} "),
+                    unary => unary.to_owned(),
+                };
+            }
+            TokenTree::Group(group) => {
+                let inside = spell(&group.stream());
+                text += &match group.delimiter() {
+                    Delimiter::Parenthesis => format!("({inside})"),
+                    Delimiter::Bracket => format!("[{inside}]"),
+                    Delimiter::Brace => format!(" {{ {inside} }}"),
+                    Delimiter::None => inside,
+                };
+            }
+            word => text += &format!("{}{word}", if follows_value { " " } else { "" }),
+        }
+    }
+    text.trim_end_matches(", ").to_owned()
+}
+
+/// `Option<String>` for `Option<&str>`, for an error message.
+pub(crate) fn owned_form(ty: &syn::Type) -> String {
+    use syn::{GenericArgument, PathArguments, Type};
+    let list = |types: Vec<&Type>| types.into_iter().map(owned_form).collect::<Vec<_>>().join(", ");
+    match ty {
+        Type::Reference(reference) => owned_form(&reference.elem),
+        Type::Group(group) => owned_form(&group.elem),
+        Type::Slice(slice) => format!("Vec<{}>", owned_form(&slice.elem)),
+        Type::Tuple(tuple) => format!("({})", list(tuple.elems.iter().collect())),
+        Type::Path(path) => {
+            let Some(last) = path.path.segments.last() else { return spell(ty) };
+            let generics = match &last.arguments {
+                PathArguments::AngleBracketed(generics) => generics.args.iter().collect(),
+                _ => Vec::new(),
+            };
+            let inner = list(
+                generics
+                    .into_iter()
+                    .filter_map(
+                        |one| if let GenericArgument::Type(ty) = one { Some(ty) } else { None },
+                    )
+                    .collect(),
+            );
+            match last.ident.to_string().as_str() {
+                "str" => "String".into(),
+                "Path" => "PathBuf".into(),
+                "Cow" => inner,
+                name if inner.is_empty() => name.into(),
+                name => format!("{name}<{inner}>"),
+            }
+        }
+        _ => spell(ty),
+    }
+}
