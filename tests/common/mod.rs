@@ -1,0 +1,155 @@
+//! Helpers that several test binaries share.
+#![allow(dead_code)]
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use funccall::{Call, Caller, DynamicTool, ErrorCode, Format, NeedsAccess, Output, Registry, ToolError, Toolbox};
+use serde_json::{Value, json};
+
+/// What tool bodies did, in order.
+#[derive(Clone, Default)]
+pub struct Runs(Arc<Mutex<Vec<Value>>>);
+
+impl Runs {
+    pub fn note(&self, what: impl Into<Value>) -> usize {
+        let mut runs = self.0.lock().unwrap();
+        runs.push(what.into());
+        runs.len()
+    }
+
+    pub fn all(&self) -> Vec<Value> {
+        self.0.lock().unwrap().clone()
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.lock().unwrap().len()
+    }
+}
+
+pub fn user(id: &str, permissions: &[&str]) -> Caller {
+    Caller::new(id).with_tenant("acme").with_permissions(permissions)
+}
+
+pub fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+pub async fn call(toolbox: &Toolbox, name: &str, arguments: impl ToString) -> Result<Output, ToolError> {
+    toolbox.call(Call::new(name, arguments.to_string())).await
+}
+
+pub async fn code(toolbox: &Toolbox, name: &str, arguments: impl ToString) -> Result<(), ErrorCode> {
+    call(toolbox, name, arguments).await.map(drop).map_err(|error| error.code())
+}
+
+/// A run-time tool that notes its arguments, and returns them.
+pub fn echo(name: &str, schema: Value, runs: &Runs) -> NeedsAccess {
+    let runs = runs.clone();
+    DynamicTool::builder(name, "Echo.", schema, move |_, arguments: Value| {
+        runs.note(arguments.clone());
+        async move { Ok(arguments) }
+    })
+}
+
+/// A toolbox with one public tool named `echo`.
+pub fn echo_box(schema: Value) -> Toolbox {
+    let tool = echo("echo", schema, &Runs::default()).public().build();
+    Registry::builder().tool(tool).build().unwrap().toolbox(&Caller::anonymous())
+}
+
+/// A whole reply in `format` that makes these calls. Each argument text must be JSON.
+pub fn reply(format: Format, calls: &[(&str, &str)]) -> String {
+    let each = |write: &dyn Fn(String, Value, &str) -> String| {
+        let written = calls.iter().enumerate().map(|(n, (name, text))| write(format!("\"c{n}\""), json!(name), text));
+        written.collect::<Vec<_>>().join(if format == Format::Hermes { "\n" } else { "," })
+    };
+    match format {
+        Format::OpenAiChat => format!(
+            r#"{{"choices":[{{"finish_reason":"tool_calls","message":{{"role":"assistant","content":null,"tool_calls":[{}]}}}}]}}"#,
+            each(&|id, name, text| format!(r#"{{"id":{id},"type":"function","function":{{"name":{name},"arguments":{}}}}}"#, json!(text)))
+        ),
+        Format::OpenAiResponses => format!(
+            r#"{{"status":"completed","output":[{}]}}"#,
+            each(&|id, name, text| format!(r#"{{"type":"function_call","call_id":{id},"name":{name},"arguments":{}}}"#, json!(text)))
+        ),
+        Format::Anthropic => format!(
+            r#"{{"type":"message","stop_reason":"tool_use","content":[{}]}}"#,
+            each(&|id, name, text| format!(r#"{{"type":"tool_use","id":{id},"name":{name},"input":{text}}}"#))
+        ),
+        Format::Gemini => format!(
+            r#"{{"candidates":[{{"finishReason":"STOP","content":{{"role":"model","parts":[{}]}}}}]}}"#,
+            each(&|_, name, text| format!(r#"{{"functionCall":{{"name":{name},"args":{text}}}}}"#))
+        ),
+        Format::Bedrock => format!(
+            r#"{{"stopReason":"tool_use","output":{{"message":{{"role":"assistant","content":[{}]}}}}}}"#,
+            each(&|id, name, text| format!(r#"{{"toolUse":{{"toolUseId":{id},"name":{name},"input":{text}}}}}"#))
+        ),
+        Format::Ollama => format!(
+            r#"{{"done":true,"done_reason":"stop","message":{{"role":"assistant","content":"","tool_calls":[{}]}}}}"#,
+            each(&|_, name, text| format!(r#"{{"function":{{"name":{name},"arguments":{text}}}}}"#))
+        ),
+        Format::Hermes => each(&|_, name, text| format!("<tool_call>\n{{\"name\":{name},\"arguments\":{text}}}\n</tool_call>")),
+        _ => each(&|id, name, text| {
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{name},"arguments":{text}}}}}"#)
+        }),
+    }
+}
+
+/// Each tool's name and schema in an export.
+pub fn declared(format: Format, export: &Value) -> Vec<(String, Value)> {
+    let lines;
+    let tools = match format {
+        Format::Gemini => &export[0]["functionDeclarations"],
+        Format::Hermes => {
+            lines = export.as_str().unwrap().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).collect();
+            &lines
+        }
+        _ => export,
+    };
+    let read = |tool: &Value| {
+        let tool = tool.get("function").or(tool.get("toolSpec")).unwrap_or(tool);
+        let places = ["/parameters", "/input_schema", "/parametersJsonSchema", "/inputSchema/json", "/inputSchema"];
+        let schema = places.iter().find_map(|place| tool.pointer(place)).cloned().unwrap_or_default();
+        (tool["name"].as_str().unwrap().to_owned(), schema)
+    };
+    tools.as_array().unwrap().iter().map(read).collect()
+}
+
+/// Public test data, which is kept beside the checkout.
+pub fn shared(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(path)
+}
+
+pub fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+}
+
+pub fn read_lines(path: impl AsRef<Path>) -> Vec<Value> {
+    std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// An example's binary. `cargo test` builds the examples, unless it is told to run one test target.
+pub fn example(name: &str) -> std::process::Command {
+    let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
+    assert!(path.with_extension(std::env::consts::EXE_EXTENSION).exists(), "run `cargo build --examples --all-features` first");
+    std::process::Command::new(path)
+}
+
+/// A property test's settings: quick, and the same on every run.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(20_261_225);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+pub fn paused<T>(test: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, parts: &[&str]) {
+    for part in parts {
+        assert!(text.as_ref().contains(part), "{part:?} is not in: {}", text.as_ref());
+    }
+}

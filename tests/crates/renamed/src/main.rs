@@ -1,0 +1,23 @@
+//! A package's binary and its library share a module path, and must not share their tools.
+
+/// Say so.
+#[fc::tool(public, crate = fc)]
+fn in_binary() {}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<(), fc::BoxError> {
+    assert_eq!(format!("{:?}", fc::tools!()), r#"["in_binary"]"#);
+    let registry = fc::Registry::builder().tools(fc::tools!(renamed)).build()?;
+    let everything = ["a", "count", "echo", "old", "print_below"];
+    let toolbox = registry.toolbox(&fc::Caller::new("alice").with_permissions(everything));
+    let tools = toolbox.list().await?;
+    let names: Vec<_> = tools.iter().map(fc::ToolInfo::name).collect();
+    let printers = if cfg!(feature = "pdf") { &["print_above", "print_below"][..] } else { &[] };
+    assert_eq!(names, [&["count", "echo", "old", "pay"], printers].concat());
+    assert!(!tools.prompt().contains("\"context\":{\"type\":\"object"));
+
+    assert_eq!(toolbox.call(fc::Call::new("echo", r#"{"text":"hi"}"#)).await?.text(), "hi 1");
+    let pay = r#"{"note":"n","tags":[],"cents":20,"context":1,"value":2}"#;
+    assert_eq!(toolbox.call(fc::Call::new("pay", pay)).await?.json(), "2");
+    Ok(())
+}

@@ -1,0 +1,12 @@
+//! The attribute, the registry and the chain, through the public API.
+
+mod access;
+mod attribute;
+mod batch;
+#[path = "../common/mod.rs"]
+mod common;
+mod deadline;
+mod middleware;
+mod property;
+mod rate_limit;
+mod registry;

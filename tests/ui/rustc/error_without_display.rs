@@ -1,0 +1,11 @@
+use funccall::tool;
+
+struct Problem;
+
+/// Refund an order.
+#[tool(auth)]
+async fn refund() -> Result<u8, Problem> {
+    Err(Problem)
+}
+
+fn main() {}

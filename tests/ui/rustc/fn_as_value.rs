@@ -1,0 +1,11 @@
+use funccall::tool;
+
+/// Refund an order.
+#[tool(auth)]
+async fn refund(order_id: String) -> String {
+    order_id
+}
+
+fn main() {
+    let _ = [String::new()].map(refund);
+}

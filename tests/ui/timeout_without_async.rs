@@ -1,0 +1,7 @@
+use funccall::tool;
+
+/// Refund an order.
+#[tool(auth, timeout = "2s")]
+fn refund() {}
+
+fn main() {}
