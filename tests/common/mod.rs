@@ -1,7 +1,10 @@
 //! Helpers that several test binaries share.
 #![allow(dead_code)]
 
+pub mod dialects;
+
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -131,10 +134,10 @@ pub fn read_lines(path: impl AsRef<Path>) -> Vec<Value> {
 }
 
 /// An example's binary. `cargo test` builds the examples, unless it is told to run one test target.
-pub fn example(name: &str) -> std::process::Command {
+pub fn example(name: &str) -> Command {
     let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
     assert!(path.with_extension(std::env::consts::EXE_EXTENSION).exists(), "run `cargo build --examples --all-features` first");
-    std::process::Command::new(path)
+    Command::new(path)
 }
 
 /// A property test's settings: quick, and the same on every run.
@@ -152,4 +155,28 @@ pub fn assert_has(text: impl AsRef<str>, parts: &[&str]) {
     for part in parts {
         assert!(text.as_ref().contains(part), "{part:?} is not in: {}", text.as_ref());
     }
+}
+
+/// Runs a command to its end, and returns its stdout.
+#[track_caller]
+pub fn succeeds(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [out, err] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{command:?} failed:\n{out}\n{err}");
+    out.into()
+}
+
+/// A script of `tests/interop`, under the interpreter that `.ci/run` puts on the path.
+fn interop(interpreter: &str, script: &str) -> Command {
+    let mut command = Command::new(interpreter);
+    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop")).arg(script);
+    command
+}
+
+pub fn python(script: &str) -> Command {
+    interop("python3", script)
+}
+
+pub fn node(script: &str) -> Command {
+    interop("node", script)
 }

@@ -15,11 +15,14 @@ pub(super) struct Converter {
     /// The top-level parameter in hand. Deeper keys could be part of a secret.
     parameter: String,
     pub(super) notes: Vec<String>,
+    /// A parameter with a fraction where an integer belongs. The validator reads floats, and so
+    /// misses one that is very small.
+    pub(super) fraction_in: Option<String>,
 }
 
 impl Converter {
     pub(super) fn new(all_kinds: bool) -> Self {
-        Self { all_kinds, parameter: String::new(), notes: Vec::new() }
+        Self { all_kinds, parameter: String::new(), notes: Vec::new(), fraction_in: None }
     }
 
     pub(super) fn arguments(&mut self, arguments: &mut Json, schema: &Value, depth: usize) {
@@ -39,10 +42,13 @@ impl Converter {
             *value = reading;
         }
         match value {
-            Json::Number(text)
-                if self.all_kinds && !place.allows("number") && place.allows("integer") =>
-            {
-                if let Some(whole) = whole_number(text).filter(|whole| whole != text) {
+            Json::Number(text) if !place.allows("number") && place.allows("integer") => {
+                let exact = Decimal::parse(text).filter(|exact| !exact.has_fraction());
+                if exact.is_none() {
+                    self.fraction_in.get_or_insert_with(|| self.parameter.clone());
+                }
+                let whole = exact.and_then(|exact| exact.whole());
+                if let Some(whole) = whole.filter(|whole| self.all_kinds && whole != text) {
                     *text = whole;
                     self.note("whole number as a float");
                 }
@@ -133,10 +139,6 @@ fn only_reading(text: &str, place: &Place<'_>, depth: usize) -> Option<Json> {
         !matches!(value, Json::Null | Json::String(_)) && place.allows(value.kind())
     }));
     readings.pop().filter(|_| readings.is_empty())
-}
-
-fn whole_number(text: &str) -> Option<String> {
-    Decimal::parse(text)?.whole()
 }
 
 fn same_letters(a: &str, b: &str) -> bool {

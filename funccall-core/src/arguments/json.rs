@@ -117,6 +117,10 @@ impl Decimal {
         Some(Self { sign, digits: all.trim_matches('0').to_owned(), exponent })
     }
 
+    pub(crate) fn has_fraction(&self) -> bool {
+        self.exponent < 0 && !self.digits.is_empty()
+    }
+
     /// The number as an integer literal, if that loses nothing.
     pub(crate) fn whole(&self) -> Option<String> {
         if self.digits.is_empty() {

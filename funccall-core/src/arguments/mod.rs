@@ -87,7 +87,7 @@ impl Contract {
 
     /// The slow path: repairs and converts `text`, then validates it as if it had come that way.
     pub(crate) fn tidy(&self, text: &str, settings: &Settings) -> Result<Tidied, ToolError> {
-        let (arguments, conversions) = self.read(text, settings)?;
+        let (arguments, Converter { notes: conversions, fraction_in, .. }) = self.read(text, settings)?;
         let text = arguments.to_string();
         let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
         if !self.validator.is_valid(document.root()) {
@@ -96,10 +96,14 @@ impl Contract {
                 .invalid(&arguments, self.validator.iter_errors(document.root())));
         }
         drop(document);
+        if let Some(name) = fraction_in {
+            let message = format_args!("Invalid arguments: `{name}` has a fraction where a whole number belongs.");
+            return Err(ToolError::invalid_arguments(message));
+        }
         Ok(Tidied { text, conversions })
     }
 
-    fn read(&self, text: &str, settings: &Settings) -> Result<(Json, Vec<String>), ToolError> {
+    fn read(&self, text: &str, settings: &Settings) -> Result<(Json, Converter), ToolError> {
         let (depth, mut repairs) = (settings.max_depth, Vec::new());
         let mut arguments = parse::arguments(text, depth, &mut repairs)
             .map_err(|error| self.explainer().unreadable(&error, depth))?;
@@ -110,7 +114,8 @@ impl Contract {
         }
         let mut converter = Converter::new(settings.convert_arguments);
         converter.arguments(&mut arguments, &self.schema, depth);
-        Ok((arguments, repairs.into_iter().map(String::from).chain(converter.notes).collect()))
+        converter.notes.splice(..0, repairs.into_iter().map(String::from));
+        Ok((arguments, converter))
     }
 
     /// Words the refusal of text that keeps the schema, by a parameter's own `Deserialize`.

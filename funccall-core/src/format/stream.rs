@@ -107,7 +107,10 @@ impl StreamReader {
             Ok(event) => event,
             Err(error) if self.has_events => return Err(ReplyError::not_json(text, &error)),
             // A provider that refuses a request answers with one body, often over several lines.
-            Err(_) => return Ok(self.whole = Some(format!("{text}\n").into())),
+            Err(_) => {
+    self.whole = Some(format!("{text}\n").into());
+    return Ok(());
+}
         };
         self.has_events = true;
         // An event of a kind that is not known is skipped: providers keep adding them.

@@ -97,6 +97,12 @@ impl Registry {
         removed
     }
 
+    /// The JSON Schema of a tool's arguments, whoever may use it. For a model, use
+    /// [`Toolbox::list`].
+    pub fn schema(&self, name: &str) -> Option<serde_json::Value> {
+        self.0.table.find(name).map(|tool| tool.info.schema().clone())
+    }
+
     /// Watches for tools that are added or removed from now on.
     pub fn changes(&self) -> Changes {
         Changes(self.0.changes.subscribe())

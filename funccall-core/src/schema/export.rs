@@ -98,7 +98,10 @@ impl Rewriter<'_> {
     ) -> Rewritten<()> {
         self.count()?;
         self.absorb(&mut schema, true)?;
-        let Some(branches) = take_branches(&mut schema) else { return Ok(wholes.push(schema)) };
+        let Some(branches) = take_branches(&mut schema) else {
+    wholes.push(schema);
+    return Ok(());
+};
         for branch in branches {
             let mut whole = keywords(&branch);
             self.absorb(&mut whole, true)?;
@@ -297,7 +300,7 @@ impl Rewriter<'_> {
                 property
                     .as_object_mut()
                     .into_iter()
-                    .for_each(|property| require_in_words(property));
+                    .for_each(require_in_words);
             }
             properties.insert(name.clone(), property);
         }

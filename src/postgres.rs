@@ -1,0 +1,52 @@
+//! Idempotency and approval records in PostgreSQL, for any number of machines.
+
+use std::io;
+use std::sync::Arc;
+
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{Connection, PgConnection};
+
+use crate::sql::{self, Table};
+
+/// A [`RecordStore`](crate::store::RecordStore) in PostgreSQL. Clones share a pool of up to 10
+/// connections, which comes back by itself after an outage.
+///
+/// ```no_run
+/// use funccall::{Registry, postgres::PostgresRecords};
+///
+/// # async fn start() -> Result<(), funccall::BoxError> {
+/// let records = PostgresRecords::connect("postgres://app@db/shop?sslmode=verify-full").await?;
+/// let registry = Registry::builder().record_store(records).build()?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct PostgresRecords(Arc<Table<sqlx::Postgres>>);
+
+impl PostgresRecords {
+    /// Connects to `url`, and creates the table if the search path has none.
+    ///
+    /// # Errors
+    /// If the server cannot be reached, or the table cannot be created.
+    pub async fn connect(url: &str) -> io::Result<Self> {
+        let options: PgConnectOptions = url.parse().map_err(io::Error::other)?;
+        create_table(&options).await.map_err(io::Error::other)?;
+        Ok(Self(Table::new(PgPoolOptions::new().max_connections(10).connect_lazy_with(options))))
+    }
+}
+
+async fn create_table(options: &PgConnectOptions) -> sqlx::Result<()> {
+    // Not through the pool, which would hide a refused connection behind its own timeout.
+    let mut connection = PgConnection::connect_with(options).await?;
+    // Asked first, so that a role which may not create tables can use one that exists.
+    let exists = sqlx::query_scalar("SELECT to_regclass('funccall_records_v1') IS NOT NULL");
+    if !exists.fetch_one(&mut connection).await.map(|exists: bool| exists)? {
+        let mut transaction = connection.begin().await?;
+        // `IF NOT EXISTS` alone fails when two replicas start together.
+        sqlx::raw_sql("SELECT pg_advisory_xact_lock(hashtext('funccall_records_v1'))").execute(&mut *transaction).await?;
+        sqlx::raw_sql(sql::CREATE).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+    }
+    connection.close().await
+}
+
+sql::record_store!(PostgresRecords, now = "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)");

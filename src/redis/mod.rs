@@ -1,0 +1,83 @@
+//! Rate limits and budgets in Redis or Valkey, so that they hold across processes.
+
+mod link;
+
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+use std::{fmt, io};
+
+use redis::Script;
+
+use self::link::{Link, Target};
+use crate::BoxError;
+use crate::store::{Charge, LimitStore, Verdict};
+
+static TAKE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("take.lua")));
+
+/// A [`LimitStore`] in Redis or Valkey. Each decision is one atomic script, on the server's clock.
+/// Clones share one connection, which comes back by itself after an outage.
+///
+/// ```no_run
+/// use funccall::{Registry, redis::RedisLimits};
+///
+/// # async fn start() -> Result<(), funccall::BoxError> {
+/// let limits = RedisLimits::connect("rediss://cache:6379").await?.with_prefix("shop");
+/// let registry = Registry::builder().limit_store(limits).build()?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct RedisLimits {
+    link: Arc<Link>,
+    prefix: String,
+}
+
+impl RedisLimits {
+    /// Connects to one server. A `rediss://` URL uses TLS, with the system's root certificates.
+    ///
+    /// # Errors
+    /// If the URL is wrong, or the server cannot be reached.
+    pub async fn connect(url: &str) -> io::Result<Self> {
+        Self::to(Target::server(url)).await
+    }
+
+    /// Connects to a cluster, through any of these nodes.
+    ///
+    /// # Errors
+    /// If a URL is wrong, or the cluster cannot be reached.
+    pub async fn connect_cluster(urls: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<Self> {
+        Self::to(Target::cluster(urls.into_iter().map(|url| url.as_ref().to_owned()).collect())).await
+    }
+
+    /// Starts every key with `prefix` in place of `funccall`, so that apps can share a server.
+    #[must_use]
+    pub fn with_prefix(self, prefix: &str) -> Self {
+        // A cluster places a key by its first pair of braces.
+        Self { prefix: prefix.replace('%', "%25").replace('{', "%7B"), ..self }
+    }
+
+    async fn to(target: redis::RedisResult<Target>) -> io::Result<Self> {
+        let link = Link::open(target.map_err(io::Error::other)?).await.map_err(io::Error::other)?;
+        Ok(Self { link: Arc::new(link), prefix: "funccall".into() })
+    }
+}
+
+impl LimitStore for RedisLimits {
+    async fn take(&self, charges: &[Charge]) -> Result<Verdict, BoxError> {
+        let mut script = TAKE.prepare_invoke();
+        for charge in charges {
+            script.key(format!("{}:v1:{{{:016x}}}:{:032x}", self.prefix, charge.group(), charge.bucket()));
+            script.arg(charge.cost()).arg(charge.capacity()).arg(charge.refill());
+            script.arg(charge.period().as_nanos() as f64 / 1000.0);
+        }
+        Ok(match self.link.invoke(&script).await? {
+            0 => Verdict::Granted,
+            micros => Verdict::Wait(Duration::from_micros(micros)),
+        })
+    }
+}
+
+impl fmt::Debug for RedisLimits {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RedisLimits").field("prefix", &self.prefix).finish_non_exhaustive()
+    }
+}

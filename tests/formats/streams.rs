@@ -1,0 +1,126 @@
+use funccall::{Format, ReplyError, ReplyErrorKind, Turn};
+use serde_json::{Value, json};
+
+use crate::common::*;
+use crate::replies::{echoing, outcomes};
+
+async fn read(format: Format, events: &[Value], runs: &Runs) -> Result<Turn, ReplyError> {
+    let mut stream = echoing(runs).stream(format);
+    let text: String = events.iter().map(|event| format!(": comment\r\ndata: {event}\r\n\r\n")).collect();
+    text.as_bytes().chunks(1).try_for_each(|byte| stream.push(byte))?;
+    stream.finish().await
+}
+
+fn chat(call: Value) -> Value {
+    json!({"choices": [{"index": 0, "delta": {"tool_calls": [call]}}]})
+}
+
+/// A stream that calls `echo` with `{"a":"é"}`. Its last event is the one that ends it.
+fn one_call(format: Format) -> Vec<Value> {
+    let [start, rest] = [r#"{"a":"#, r#""é"}"#];
+    let item = |arguments: &str| json!({"type": "function_call", "id": "fc", "call_id": "c", "name": "echo", "arguments": arguments});
+    match format {
+        Format::OpenAiChat => vec![
+            chat(json!({"index": 0, "id": "c", "function": {"name": "echo", "arguments": start}})),
+            chat(json!({"index": 0, "function": {"arguments": rest}})),
+            json!({"choices": [{"index": 0, "delta": {}, "finish_reason": "tool_calls"}]}),
+        ],
+        Format::OpenAiResponses => vec![
+            json!({"type": "response.output_item.added", "output_index": 0, "item": item("")}),
+            json!({"type": "response.function_call_arguments.delta", "output_index": 0, "item_id": "fc", "delta": start}),
+            json!({"type": "response.output_item.done", "output_index": 0, "item": item(r#"{"a":"é"}"#)}),
+            json!({"type": "response.completed", "response": {"status": "completed", "output": []}}),
+        ],
+        Format::Anthropic => vec![
+            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}}),
+            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "thinking_delta", "thinking": "Hm."}}),
+            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "c2ln"}}),
+            json!({"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use", "id": "c", "name": "echo", "input": {}}}),
+            json!({"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": start}}),
+            json!({"type": "content_block_delta", "index": 1, "delta": {"type": "input_json_delta", "partial_json": rest}}),
+            json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+        ],
+        Format::Gemini => vec![
+            json!({"candidates": [{"content": {"parts": [{"functionCall": {"name": "echo", "args": {"a": "é"}}, "thoughtSignature": "c2ln"}]}}]}),
+            json!({"candidates": [{"finishReason": "STOP"}]}),
+        ],
+        Format::Bedrock => vec![
+            json!({"contentBlockStart": {"contentBlockIndex": 0, "start": {"toolUse": {"toolUseId": "c", "name": "echo"}}}}),
+            json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"toolUse": {"input": start}}}}),
+            json!({"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"toolUse": {"input": rest}}}}),
+            json!({"messageStop": {"stopReason": "tool_use"}}),
+        ],
+        _ => vec![
+            json!({"done": false, "message": {"role": "assistant", "tool_calls": [{"function": {"name": "echo", "arguments": {"a": "é"}}}]}}),
+            json!({"done": true, "done_reason": "stop", "message": {"role": "assistant", "content": ""}}),
+        ],
+    }
+}
+
+fn streamed() -> impl Iterator<Item = Format> {
+    Format::ALL.iter().copied().filter(|format| !matches!(format, Format::Hermes | Format::Mcp))
+}
+
+#[tokio::test]
+async fn a_stream_gives_its_call_and_the_models_turn() {
+    let mut turns = Vec::new();
+    for format in streamed() {
+        let turn = read(format, &one_call(format), &Runs::default()).await.unwrap();
+        assert_eq!(outcomes(&turn), [Ok(json!({"a": "é"}))], "{format}");
+        let mut assistant = Value::from(turn.assistant());
+        assistant.sort_all_objects();
+        turns.push(format!("{format}: {assistant}"));
+    }
+    insta::assert_snapshot!(turns.join("\n"));
+}
+
+#[tokio::test]
+async fn a_stream_that_ends_early_or_carries_an_error_runs_nothing() {
+    for format in streamed() {
+        let (mut events, runs) = (one_call(format), Runs::default());
+        for end in 0..events.len() {
+            assert_eq!(read(format, &events[..end], &runs).await.unwrap_err().kind(), ReplyErrorKind::Incomplete, "{format}");
+        }
+        events.insert(1, match format {
+            Format::Bedrock => json!({"throttlingException": {"message": "Overloaded"}}),
+            Format::OpenAiResponses => json!({"type": "error", "message": "Overloaded"}),
+            _ => json!({"type": "error", "error": {"message": "Overloaded"}}),
+        });
+        assert_has(read(format, &events, &runs).await.unwrap_err().to_string(), &["Overloaded"]);
+        assert_eq!(runs.count(), 0);
+    }
+}
+
+#[tokio::test]
+async fn compatible_servers_never_merge_two_calls() {
+    let call = |n: u8| json!({"name": "echo", "arguments": format!(r#"{{"a":{n}}}"#)});
+    for calls in [
+        [json!({"id": "x", "function": call(1)}), json!({"id": "y", "function": call(2)})],
+        [json!({"index": 0, "id": "x", "function": call(1)}), json!({"index": 0, "id": "y", "function": call(2)})],
+        [json!({"index": 0, "id": "x", "function": call(1)}), json!({"index": 1, "id": "x", "function": call(2)})],
+        [json!({"index": 0, "id": "x", "function": call(1)}), json!({"index": 0, "id": "x", "function": call(2)})],
+        [json!({"id": "", "function": call(1)}), json!({"id": "", "function": {"name": "echo", "arguments": {"a": 2}}})],
+    ] {
+        let mut events = calls.clone().map(chat).to_vec();
+        events.push(json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}));
+        let turn = read(Format::OpenAiChat, &events, &Runs::default()).await.unwrap();
+        assert_eq!(outcomes(&turn), [Ok(json!({"a": 1})), Ok(json!({"a": 2}))], "{calls:?}");
+    }
+}
+
+#[test]
+fn limits_hold_while_a_stream_arrives() {
+    let refused_after = |format, piece: &dyn Fn(usize) -> String| {
+        let mut stream = echoing(&Runs::default()).stream(format);
+        let (count, error) = (0..10_000).find_map(|n| Some((n, stream.push(piece(n)).err()?))).unwrap();
+        assert_eq!(error.kind(), ReplyErrorKind::TooLarge);
+        count
+    };
+    let kibibytes = "x".repeat(64 << 10);
+    for &format in Format::ALL {
+        assert_eq!(refused_after(format, &|_| kibibytes.clone()), 128);
+    }
+    let event = |call: Value| format!("data: {}\n\n", chat(call));
+    assert!(refused_after(Format::OpenAiChat, &|_| event(json!({"index": 0, "function": {"arguments": kibibytes}}))) <= 128);
+    assert_eq!(refused_after(Format::OpenAiChat, &|n| event(json!({"index": n, "function": {"name": "echo"}}))), 128);
+}
