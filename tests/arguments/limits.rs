@@ -37,6 +37,16 @@ async fn a_backtracking_pattern_and_a_recursive_union_are_decided() {
     let toolbox = echo_box(json!({"anyOf": [branch("add"), branch("mul"), branch("neg")]}));
     for (leaf, expected) in [("1", Ok(())), ("\"1\"", Ok(())), ("true", Err(InvalidArguments))] {
         let text = format!(r#"{}{{"n":{leaf}}}{}"#, r#"{"a":"#.repeat(60), r#","op":"neg"}"#.repeat(60));
-        assert_eq!(code(&toolbox, "echo", text).await, expected);
+        assert_eq!(code(&toolbox, "echo", &text).await, expected);
+        if let Err(error) = call(&toolbox, "echo", text).await {
+            assert_has(error.message(), &["a.a.n` has the wrong type"]);
+        }
     }
+}
+
+#[tokio::test]
+async fn a_fault_in_long_arguments_is_still_named() {
+    let toolbox = echo_box(json!({"properties": {"a": {"items": {"maximum": 1}}}}));
+    let text = format!(r#"{{"a":[1,{}2]}}"#, "2,".repeat(100_000));
+    assert_has(call(&toolbox, "echo", text).await.unwrap_err().message(), &["`a[1]` is out of range"]);
 }

@@ -180,3 +180,33 @@ pub fn python(script: &str) -> Command {
 pub fn node(script: &str) -> Command {
     interop("node", script)
 }
+
+/// For other processes, whose time cannot be paused.
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "still waiting until {what}");
+        std::thread::sleep(ms(20));
+    }
+}
+
+/// The running test again, in another process, where `worker_job` gives it `job`.
+pub fn worker(job: &str) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    let test = std::thread::current().name().unwrap().to_owned();
+    command.args([&test, "--exact", "--include-ignored", "--nocapture"]).env("FUNCCALL_TEST_JOB", job);
+    command
+}
+
+pub fn worker_job() -> Option<String> {
+    std::env::var("FUNCCALL_TEST_JOB").ok()
+}
+
+/// Serves `app` on a loopback port, for as long as the test's runtime lives.
+pub async fn serve(app: axum::Router) -> std::net::SocketAddr {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap();
+    tokio::spawn(axum::serve(listener, app).into_future());
+    address
+}

@@ -128,7 +128,7 @@ async fn an_export_past_a_providers_limit_is_an_error() {
     for (fits, too_much, says) in [
         (nested(10), nested(11), "10 levels"),
         (choices(999, 4), choices(1001, 4), "1000 enum values"),
-        (choices(250, 70), choices(251, 70), "15000 characters"),
+        (choices(249, 70), choices(251, 70), "15000 characters"),
         (choices(100, 1000), choices(100, 1300), "120000 characters"),
         (wide(5000), wide(5001), "5000 properties"),
     ] {

@@ -90,7 +90,7 @@ def oracles(samples):
     # Each row: the oracle, our samples, and members that break the first of them.
     return [
         (typed(chat.ChatCompletionFunctionToolParam), tools("openai-chat"), {"name": "f"}),
-        (typed(chat.ChatCompletionToolMessageParam), messages("openai-chat"), {"content": {}}),
+        (typed(chat.ChatCompletionToolMessageParam), messages("openai-chat"), {"content": 1}),
         (
             typed(chat.ChatCompletionAssistantMessageParam),
             messages("openai-chat", "assistant"),

@@ -67,6 +67,15 @@ impl Explainer<'_> {
         ToolError::invalid_arguments(format_args!("Invalid arguments: {}.", faults.join("; ")))
     }
 
+    /// For arguments whose faults would take too long to list.
+    pub(super) fn misfit(&self, arguments: &Json) -> ToolError {
+        let mut path = Vec::new();
+        ToolError::invalid_arguments(match super::effort::first_misfit(arguments, &Place::root(self.schema), &mut path) {
+            Some(fault) => format!("Invalid arguments: {} {fault}.", self.name(&path)),
+            None => "Invalid arguments: a value breaks a constraint of the schema, in arguments too intricate to say where.".into(),
+        })
+    }
+
     /// Names a place, but nothing inside a secret: a secret map's keys are secret too.
     pub(super) fn name(&self, path: &[Step]) -> String {
         let mut place = Place::root(self.schema);

@@ -1,6 +1,7 @@
 //! From a model's argument text to text that is known to keep the tool's schema.
 
 mod convert;
+mod effort;
 mod explain;
 pub(crate) mod json;
 pub(crate) mod parse;
@@ -22,6 +23,9 @@ use crate::schema::place::{Place, has_secret};
 use crate::schema::vet::vet;
 use crate::text::excerpt;
 use crate::{ErrorCode, ToolError};
+
+/// The most schemas that are applied to list all of a refusal's faults.
+const MOST_EFFORT: usize = 30_000;
 
 /// A tool's schema, compiled.
 pub(crate) struct Contract {
@@ -91,9 +95,14 @@ impl Contract {
         let text = arguments.to_string();
         let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
         if !self.validator.is_valid(document.root()) {
-            return Err(self
-                .explainer()
-                .invalid(&arguments, self.validator.iter_errors(document.root())));
+            let (explainer, root) = (self.explainer(), document.root());
+            return Err(if effort::is_within(&self.schema, &arguments, MOST_EFFORT) {
+                explainer.invalid(&arguments, self.validator.iter_errors(root))
+            } else if effort::is_within(&self.schema, &arguments, text.len()) {
+                explainer.invalid(&arguments, self.validator.validate(root).err().into_iter())
+            } else {
+                explainer.misfit(&arguments)
+            });
         }
         drop(document);
         if let Some(name) = fraction_in {

@@ -146,8 +146,11 @@ impl Format {
         let body = match parsed {
             Ok(body) if !self.wire().is_text() => self.vouch(body).map(|(body, _)| body)?,
             Err(error) if !self.wire().is_text() => return Err(ReplyError::not_json(text, &error)),
+            // Text may be anything but another format's body, or its stream of JSON lines.
             parsed => {
-                parsed.map_or(Ok(()), |body| self.vouch(body).map(drop)).map(|()| text.into())?
+                let first_line = |_| envelope::parse(text.lines().next().unwrap_or_default(), "");
+                parsed.or_else(first_line).map_or(Ok(()), |body| self.vouch(body).map(drop))?;
+                text.into()
             }
         };
         self.read_body(body, settings)

@@ -47,13 +47,14 @@ pub(crate) fn rewrite(root: &Value, dialect: &Dialect) -> Rewritten<Value> {
         path: Vec::new(),
         recursive: BTreeMap::new(),
         unrolled: Vec::new(),
+        is_in_definition: false,
         nodes: 0,
         depth: 0,
     };
     let mut schema = rewriter.root()?;
     let mut definitions = Keywords::new();
     while let Some((reference, name)) = rewriter.next_definition(&definitions) {
-        rewriter.path = vec![name.clone()];
+        (rewriter.path, rewriter.is_in_definition) = (vec![name.clone()], true);
         let definition =
             rewriter.node(resolve(root, &reference).map(keywords).unwrap_or_default())?;
         definitions.insert(name, definition.into());
@@ -71,6 +72,7 @@ struct Rewriter<'a> {
     /// For each reference met so far, the name of its definition if it is recursive.
     recursive: BTreeMap<String, Option<String>>,
     unrolled: Vec<String>,
+    is_in_definition: bool,
     nodes: usize,
     depth: usize,
 }
@@ -287,14 +289,11 @@ impl Rewriter<'_> {
             match (is_required.contains(name.as_str()), self.dialect.optional) {
                 (true, _) | (false, Optional::AsWritten) => {}
                 (false, Optional::NeverNull) => null::forbid(&mut property),
-                (false, Optional::RequiredButNull) => {
-                    null::allow(&mut property);
-                    required.push(name);
-                }
+                (false, Optional::RequiredButNull) => null::allow(&mut property),
             }
             let mut property = Value::from(property);
             let is_in_cycle =
-                self.dialect.recursion == Recursion::ThroughOptional && has_reference(&property);
+                self.is_in_definition && self.dialect.recursion == Recursion::ThroughOptional && has_reference(&property);
             if is_in_cycle && is_required.contains(name.as_str()) {
                 required.retain(|other| other != name);
                 property
@@ -304,10 +303,12 @@ impl Rewriter<'_> {
             }
             properties.insert(name.clone(), property);
         }
-        out.insert("properties".into(), properties.into());
-        if !required.is_empty() || self.dialect.optional == Optional::RequiredButNull {
+        if self.dialect.optional == Optional::RequiredButNull {
+            out.insert("required".into(), properties.keys().cloned().collect());
+        } else if !required.is_empty() {
             out.insert("required".into(), required.into());
         }
+        out.insert("properties".into(), properties.into());
         Ok(())
     }
 

@@ -45,11 +45,14 @@ impl<'s> Place<'s> {
         self.shapes.iter().any(marked) || (self.lost && has_secret(self.root))
     }
 
+    /// Each alternative by itself.
+    pub(crate) fn alternatives(&self) -> impl Iterator<Item = Self> {
+        self.shapes.iter().map(|shape| self.with(Some(vec![shape.clone()])))
+    }
+
     /// The alternatives that `fits` accepts, or all of them if it accepts none.
     pub(crate) fn narrowed(&self, fits: impl Fn(&Self) -> bool) -> Self {
-        let alone = |shape: &Shape<'s>| self.with(Some(vec![shape.clone()]));
-        let kept: Vec<_> =
-            self.shapes.iter().filter(|shape| fits(&alone(shape))).cloned().collect();
+        let kept: Vec<_> = self.alternatives().filter(fits).flat_map(|one| one.shapes).collect();
         if kept.is_empty() { self.clone() } else { self.with(Some(kept)) }
     }
 

@@ -11,7 +11,7 @@ const MOST_DEPTH: usize = 128;
 const MOST_APPLIED: usize = 10_000;
 
 /// Keywords whose schemas apply to the same value as the schema that holds them.
-const IN_PLACE: &[&str] =
+pub(crate) const IN_PLACE: &[&str] =
     &["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas", "dependencies"];
 /// Keywords that redaction follows.
 const FOLLOWED: &[&str] = &[

@@ -1,0 +1,11 @@
+//! Idempotency, approval, budgets, concurrency and the audit trail, on the memory stores.
+
+mod approval;
+mod audit;
+mod bank;
+mod budget;
+#[path = "../common/mod.rs"]
+mod common;
+mod concurrency;
+mod idempotency;
+mod model;

@@ -1,0 +1,100 @@
+//! A Redis or PostgreSQL server of the test's own, on loopback.
+
+use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::common::*;
+
+pub struct Server {
+    pub port: u16,
+    pub folder: TempDir,
+    command: Command,
+    child: Option<Child>,
+    is_postgres: bool,
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+impl Server {
+    pub fn redis(options: &[&str]) -> Self {
+        let (port, mut command) = (free_port(), Command::new("redis-server"));
+        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--appendonly", "yes", "--appendfsync", "always"]).args(options);
+        Self::started(port, TempDir::new().unwrap(), command, false)
+    }
+
+    pub fn postgres() -> Self {
+        let (port, folder) = (free_port(), TempDir::new().unwrap());
+        let is_root = folder.path().metadata().unwrap().uid() == 0;
+        let program = |name: &str| {
+            let mut command = Command::new(name);
+            // PostgreSQL refuses to run as root.
+            if is_root {
+                let uid = succeeds(Command::new("id").args(["-u", "postgres"])).trim().parse().unwrap();
+                std::os::unix::fs::chown(&folder, Some(uid), None).unwrap();
+                command.uid(uid);
+            }
+            command.current_dir(&folder).args(["-D", "data"]);
+            command
+        };
+        succeeds(program("initdb").args(["--auth=trust", "--username=test", "--no-sync", "--no-locale", "--encoding=UTF8"]));
+        let mut command = program("postgres");
+        command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""]);
+        Self::started(port, folder, command, true)
+    }
+
+    fn started(port: u16, folder: TempDir, mut command: Command, is_postgres: bool) -> Self {
+        command.current_dir(&folder).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = Self { port, folder, command, child: None, is_postgres };
+        server.start();
+        server
+    }
+
+    pub fn url(&self) -> String {
+        if self.is_postgres { format!("postgres://test@127.0.0.1:{}/postgres", self.port) } else { format!("redis://127.0.0.1:{}", self.port) }
+    }
+
+    /// Runs the server's own client.
+    pub fn client(&self, arguments: &[&str]) -> String {
+        let mut command = Command::new(if self.is_postgres { "psql" } else { "redis-cli" });
+        command.args([if self.is_postgres { "-Atd" } else { "-u" }, &self.url()]);
+        succeeds(command.args(arguments)).trim().into()
+    }
+
+    pub fn start(&mut self) {
+        self.child = Some(self.command.spawn().unwrap());
+        let port = self.port.to_string();
+        wait_until("the server answers", || match self.is_postgres {
+            true => Command::new("pg_isready").args(["-q", "-h", "127.0.0.1", "-p", &port]).status().unwrap().success(),
+            false => TcpStream::connect(("127.0.0.1", self.port)).is_ok() && self.client(&["ping"]) == "PONG",
+        });
+    }
+
+    /// Stops the server at once, as a crash would.
+    pub fn stop(&mut self) {
+        self.signal(if self.is_postgres { "-QUIT" } else { "-KILL" }, false);
+        self.signal("-CONT", true);
+        self.child.take().unwrap().wait().unwrap();
+    }
+
+    pub fn signal(&self, signal: &str, with_children: bool) {
+        let pid = self.child.as_ref().unwrap().id().to_string();
+        succeeds(Command::new("kill").args([signal, &pid]));
+        if with_children {
+            Command::new("pkill").args([signal, "-P", &pid]).status().unwrap();
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if self.child.is_some() {
+            self.stop();
+        }
+    }
+}
