@@ -26,7 +26,8 @@ async fn main() -> std::process::ExitCode {
 }
 
 async fn converse() -> Result<(), BoxError> {
-    let setting = |name: &str| env::var(name).map_err(|_| format!("set {name}: see examples/agent.rs"));
+    let setting =
+        |name: &str| env::var(name).map_err(|_| format!("set {name}: see examples/agent.rs"));
     let url = format!("{}/chat/completions", setting("LLM_URL")?.trim_end_matches('/'));
     let model = setting("LLM_MODEL")?;
     let question = env::args().nth(1).unwrap_or("Where is my order A-1001?".into());
@@ -36,7 +37,8 @@ async fn converse() -> Result<(), BoxError> {
     let mut history = vec![json!({"role": "user", "content": question})];
 
     for _ in 0..MOST_ROUNDS {
-        let (url, request) = (url.clone(), json!({"model": model, "messages": history, "tools": tools}));
+        let (url, request) =
+            (url.clone(), json!({"model": model, "messages": history, "tools": tools}));
         let reply = tokio::task::spawn_blocking(move || post(&url, &request)).await??;
         let turn = toolbox.respond(FORMAT, &reply).await?;
         if turn.is_empty() {

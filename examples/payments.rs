@@ -28,9 +28,13 @@ async fn payout(State(bank): State<Bank>, invoice: String, cents: u64) -> String
 async fn main() -> Result<(), BoxError> {
     let bank = Bank::default();
     let registry = Registry::builder().tools(funccall::tools!()).state(bank.clone()).build()?;
-    let staff = |id, permission| registry.toolbox(&Caller::new(id).with_tenant("acme").with_permissions([permission]));
+    let staff = |id, permission| {
+        registry.toolbox(&Caller::new(id).with_tenant("acme").with_permissions([permission]))
+    };
     let (clerk, supervisor) = (staff("clerk", "payout"), staff("supervisor", "payouts:approve"));
-    let pay = |invoice: &str, cents: u64| Call::new("payout", json!({"invoice": invoice, "cents": cents}).to_string());
+    let pay = |invoice: &str, cents: u64| {
+        Call::new("payout", json!({"invoice": invoice, "cents": cents}).to_string())
+    };
 
     println!("The model repeats a payout, then tries another amount");
     for cents in [4_000, 4_000, 4_001] {
@@ -40,7 +44,11 @@ async fn main() -> Result<(), BoxError> {
     println!("\nA large payout waits for a supervisor");
     let held = clerk.call(pay("INV-2", 25_000)).await;
     show(held.as_ref());
-    let kept = held.as_ref().err().and_then(|error| error.approval()?.call()).ok_or("the call was not held")?;
+    let kept = held
+        .as_ref()
+        .err()
+        .and_then(|error| error.approval()?.call())
+        .ok_or("the call was not held")?;
     for request in supervisor.approvals().await? {
         println!("  The supervisor approves {} {}", request.tool(), request.arguments());
         supervisor.approve(request.id()).await?;
@@ -61,7 +69,9 @@ async fn main() -> Result<(), BoxError> {
 
 fn show(result: Result<&Output, &ToolError>) {
     match result {
-        Ok(output) => println!("  {:<18} {}", if output.is_replay() { "replay" } else { "ok" }, output.text()),
+        Ok(output) => {
+            println!("  {:<18} {}", if output.is_replay() { "replay" } else { "ok" }, output.text())
+        }
         Err(error) => println!("  {:<18} {}", error.code(), error.message()),
     }
 }

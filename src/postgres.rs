@@ -42,11 +42,16 @@ async fn create_table(options: &PgConnectOptions) -> sqlx::Result<()> {
     if !exists.fetch_one(&mut connection).await.map(|exists: bool| exists)? {
         let mut transaction = connection.begin().await?;
         // `IF NOT EXISTS` alone fails when two replicas start together.
-        sqlx::raw_sql("SELECT pg_advisory_xact_lock(hashtext('funccall_records_v1'))").execute(&mut *transaction).await?;
+        sqlx::raw_sql("SELECT pg_advisory_xact_lock(hashtext('funccall_records_v1'))")
+            .execute(&mut *transaction)
+            .await?;
         sqlx::raw_sql(sql::CREATE).execute(&mut *transaction).await?;
         transaction.commit().await?;
     }
     connection.close().await
 }
 
-sql::record_store!(PostgresRecords, now = "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)");
+sql::record_store!(
+    PostgresRecords,
+    now = "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)"
+);

@@ -48,7 +48,10 @@ impl<DB: Database> Table<DB> {
 
     /// Runs one statement. If that is cut short, its connection is closed: the pool would wait on
     /// it for as long as the server hangs, and so run out.
-    pub(crate) async fn run<T>(&self, statement: impl AsyncFnOnce(&mut DB::Connection) -> sqlx::Result<T>) -> sqlx::Result<T> {
+    pub(crate) async fn run<T>(
+        &self,
+        statement: impl AsyncFnOnce(&mut DB::Connection) -> sqlx::Result<T>,
+    ) -> sqlx::Result<T> {
         let mut busy = Busy(None);
         let result = statement(busy.0.insert(self.pool.acquire().await?)).await;
         if result.is_ok() {
@@ -91,37 +94,73 @@ macro_rules! record_store {
             }
             macro_rules! select_by {
                 ($column:literal) => {
-                    if_live!(concat!("SELECT state, body, ", $now, " - written_ms, expires_ms - ", $now, " FROM funccall_records_v1 WHERE ", $column, " = $1"))
+                    if_live!(concat!(
+                        "SELECT state, body, ",
+                        $now,
+                        " - written_ms, expires_ms - ",
+                        $now,
+                        " FROM funccall_records_v1 WHERE ",
+                        $column,
+                        " = $1"
+                    ))
                 };
             }
             macro_rules! set {
                 () => {
-                    concat!("SET state = $2, body = $3, written_ms = ", $now, ", expires_ms = ", $now, " + $4")
+                    concat!(
+                        "SET state = $2, body = $3, written_ms = ",
+                        $now,
+                        ", expires_ms = ",
+                        $now,
+                        " + $4"
+                    )
                 };
             }
             const INSERT: &str = concat!(
                 "INSERT INTO funccall_records_v1 (key, state, body, written_ms, expires_ms) ",
-                "VALUES ($1, $2, $3, ", $now, ", ", $now, " + $4) ON CONFLICT (key) DO UPDATE ", set!(),
-                " WHERE funccall_records_v1.expires_ms <= ", $now
+                "VALUES ($1, $2, $3, ",
+                $now,
+                ", ",
+                $now,
+                " + $4) ON CONFLICT (key) DO UPDATE ",
+                set!(),
+                " WHERE funccall_records_v1.expires_ms <= ",
+                $now
             );
-            const UPDATE: &str = if_live!(concat!("UPDATE funccall_records_v1 ", set!(), " WHERE key = $1 AND body = $5"));
-            const DELETE: &str = if_live!("DELETE FROM funccall_records_v1 WHERE key = $1 AND body = $2");
+            const UPDATE: &str = if_live!(concat!(
+                "UPDATE funccall_records_v1 ",
+                set!(),
+                " WHERE key = $1 AND body = $5"
+            ));
+            const DELETE: &str =
+                if_live!("DELETE FROM funccall_records_v1 WHERE key = $1 AND body = $2");
             // In batches, so that no other write waits long behind it.
             const SWEEP: &str = concat!(
-                "DELETE FROM funccall_records_v1 WHERE expires_ms <= ", $now, " AND key IN ",
-                "(SELECT key FROM funccall_records_v1 WHERE expires_ms <= ", $now, " LIMIT 1000)"
+                "DELETE FROM funccall_records_v1 WHERE expires_ms <= ",
+                $now,
+                " AND key IN ",
+                "(SELECT key FROM funccall_records_v1 WHERE expires_ms <= ",
+                $now,
+                " LIMIT 1000)"
             );
 
             impl $store {
                 async fn sweep(self) {
-                    let batch = || self.0.run(async |connection| sqlx::query(SWEEP).execute(connection).await);
+                    let batch = || {
+                        self.0.run(async |connection| sqlx::query(SWEEP).execute(connection).await)
+                    };
                     // What a failed sweep leaves behind counts as absent, and the next one takes it.
                     while batch().await.is_ok_and(|done| done.rows_affected() > 0) {}
                 }
 
-                async fn select(&self, statement: &'static str, value: &str) -> Result<Vec<Record>, BoxError> {
+                async fn select(
+                    &self,
+                    statement: &'static str,
+                    value: &str,
+                ) -> Result<Vec<Record>, BoxError> {
                     let query = sqlx::query_as::<_, Row>(statement).bind(value);
-                    let rows = self.0.run(async |connection| query.fetch_all(connection).await).await?;
+                    let rows =
+                        self.0.run(async |connection| query.fetch_all(connection).await).await?;
                     Ok(rows.into_iter().map(record).collect())
                 }
             }
@@ -131,9 +170,18 @@ macro_rules! record_store {
                     Ok(self.select(select_by!("key"), key).await?.pop())
                 }
 
-                async fn replace(&self, key: &str, expected: Option<&str>, new: Option<&Record>) -> Result<bool, BoxError> {
+                async fn replace(
+                    &self,
+                    key: &str,
+                    expected: Option<&str>,
+                    new: Option<&Record>,
+                ) -> Result<bool, BoxError> {
                     let write = |statement: &'static str, new: &Record| {
-                        sqlx::query(statement).bind(key).bind(new.state()).bind(new.body()).bind(ttl_millis(new))
+                        sqlx::query(statement)
+                            .bind(key)
+                            .bind(new.state())
+                            .bind(new.body())
+                            .bind(ttl_millis(new))
                     };
                     let query = match (expected, new) {
                         (None, None) => return Ok(self.read(key).await?.is_none()),
@@ -141,7 +189,8 @@ macro_rules! record_store {
                         (Some(expected), Some(new)) => write(UPDATE, new).bind(expected),
                         (Some(expected), None) => sqlx::query(DELETE).bind(key).bind(expected),
                     };
-                    let done = self.0.run(async |connection| query.execute(connection).await).await?;
+                    let done =
+                        self.0.run(async |connection| query.execute(connection).await).await?;
                     if self.0.is_sweep_due() {
                         tokio::spawn(self.clone().sweep());
                     }

@@ -10,31 +10,50 @@ use serde_json::{Value, json};
 fn hello_is_the_readmes_first_code() {
     assert_eq!(succeeds(&mut example("hello")), "Hello, world!\nforbidden\n");
     let (_, code) = include_str!("../examples/hello.rs").split_once('\n').unwrap();
-    assert_eq!(include_str!("../README.md").split("```").nth(1).unwrap().split_once('\n').unwrap().1, code);
+    assert_eq!(
+        include_str!("../README.md").split("```").nth(1).unwrap().split_once('\n').unwrap().1,
+        code
+    );
 }
 
 #[test]
 fn shop_shows_every_guard() {
     let screen = succeeds(&mut example("shop"));
-    let outcomes = screen.lines().skip_while(|line| !line.contains("scripted")).filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    assert_eq!(outcomes.collect::<Vec<_>>().join(" "), "ok forbidden forbidden invalid_arguments ok ok ok rate_limited ok timeout internal");
+    let outcomes = screen
+        .lines()
+        .skip_while(|line| !line.contains("scripted"))
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    assert_eq!(
+        outcomes.collect::<Vec<_>>().join(" "),
+        "ok forbidden forbidden invalid_arguments ok ok ok rate_limited ok timeout internal"
+    );
     assert_has(screen.lines().last().unwrap(), &[r#""phone":"[redacted]""#]);
     assert_has(&screen, &["(attempt 3)", "`amount_cents` is out of range: it must be at least 1"]);
 }
 
 #[test]
 fn shop_runs_a_saved_reply() {
-    let as_caller = |name| succeeds(example("shop").args(["--as", name, "examples/shop/reply.json"]));
-    assert!(as_caller("alice").contains("refunded_cents") && !as_caller("bob").contains("refunded_cents"));
+    let as_caller =
+        |name| succeeds(example("shop").args(["--as", name, "examples/shop/reply.json"]));
+    assert!(
+        as_caller("alice").contains("refunded_cents")
+            && !as_caller("bob").contains("refunded_cents")
+    );
     let output = example("shop").args(["--as", "alice", "Cargo.toml"]).output().unwrap();
-    assert!(!output.status.success() && output.stderr.starts_with(b"error: the reply is malformed"));
+    assert!(
+        !output.status.success() && output.stderr.starts_with(b"error: the reply is malformed")
+    );
 }
 
 #[test]
 fn payments_pays_once_waits_and_stops() {
     let screen = succeeds(&mut example("payments"));
-    let outcomes: Vec<_> = screen.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
-    assert_eq!(outcomes.join(" "), "ok replay conflict approval_required The ok ok ok rate_limited");
+    let outcomes: Vec<_> =
+        screen.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
+    assert_eq!(
+        outcomes.join(" "),
+        "ok replay conflict approval_required The ok ok ok rate_limited"
+    );
     assert_has(screen, &["4 transfers"]);
 }
 
@@ -49,9 +68,14 @@ async fn converse(rounds: usize) -> (std::process::Output, Vec<Value>) {
         }
         json!({"choices": [{"finish_reason": "stop", "message": {"role": "assistant", "content": "It is near."}}]}).to_string()
     };
-    let address = serve(axum::Router::new().route("/v1/chat/completions", axum::routing::post(model))).await;
+    let address =
+        serve(axum::Router::new().route("/v1/chat/completions", axum::routing::post(model))).await;
     let mut agent = example("agent");
-    agent.env_clear().envs([("LLM_URL", &*format!("http://{address}/v1")), ("LLM_MODEL", "m"), ("LLM_API_KEY", "key")]);
+    agent.env_clear().envs([
+        ("LLM_URL", &*format!("http://{address}/v1")),
+        ("LLM_MODEL", "m"),
+        ("LLM_API_KEY", "key"),
+    ]);
     (tokio::task::spawn_blocking(move || agent.output().unwrap()).await.unwrap(), requests.all())
 }
 
@@ -60,9 +84,15 @@ async fn agent_runs_the_whole_loop_and_stops_at_its_cap() {
     let (output, requests) = converse(1).await;
     assert_eq!(output.stdout, b"It is near.\n");
     assert_eq!(requests[0]["tools"].as_array().unwrap().len(), 6);
-    assert_eq!(requests[1]["messages"][2], json!({"role": "tool", "tool_call_id": "c0", "content": "Out for delivery."}));
+    assert_eq!(
+        requests[1]["messages"][2],
+        json!({"role": "tool", "tool_call_id": "c0", "content": "Out for delivery."})
+    );
 
     let (output, requests) = converse(100).await;
     assert!(!output.status.success() && requests.len() == 8);
-    assert_has(String::from_utf8(example("agent").env_remove("LLM_URL").output().unwrap().stderr).unwrap(), &["set LLM_URL"]);
+    assert_has(
+        String::from_utf8(example("agent").env_remove("LLM_URL").output().unwrap().stderr).unwrap(),
+        &["set LLM_URL"],
+    );
 }

@@ -24,7 +24,11 @@ impl std::io::Write for ThreadLog {
 }
 
 fn lines() -> Vec<Value> {
-    String::from_utf8(LOG.take()).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    String::from_utf8(LOG.take())
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
@@ -48,8 +52,15 @@ async fn connect(
     #[secret] vault: Option<HashMap<String, u8>>,
     extra: Option<Value>,
 ) -> Result<String, ToolError> {
-    runs.note(json!([code, login.phrase.expose(), login.user, login.backups.len(), login.next.is_some()]));
-    let all = format!("{code} {code:?} {login:?} {} {id:?} {address:?} {extra:?}", login.phrase.expose());
+    runs.note(json!([
+        code,
+        login.phrase.expose(),
+        login.user,
+        login.backups.len(),
+        login.next.is_some()
+    ]));
+    let all =
+        format!("{code} {code:?} {login:?} {} {id:?} {address:?} {extra:?}", login.phrase.expose());
     match host.as_str() {
         "panic" => panic!("{all} {}", vault.is_some()),
         "internal" => Err(ToolError::internal(all)),
@@ -59,9 +70,18 @@ async fn connect(
 }
 
 fn setup(caller: &Caller) -> (Toolbox, Runs) {
-    let _ = tracing_subscriber::fmt().json().with_max_level(tracing::Level::TRACE).with_writer(|| ThreadLog).try_init();
+    let _ = tracing_subscriber::fmt()
+        .json()
+        .with_max_level(tracing::Level::TRACE)
+        .with_writer(|| ThreadLog)
+        .try_init();
     let runs = Runs::default();
-    let registry = Registry::builder().tools(funccall::tools!()).state(runs.clone()).redact_keys(["iban"]).build().unwrap();
+    let registry = Registry::builder()
+        .tools(funccall::tools!())
+        .state(runs.clone())
+        .redact_keys(["iban"])
+        .build()
+        .unwrap();
     (registry.toolbox(caller).with_trace_id("t1"), runs)
 }
 
@@ -79,12 +99,21 @@ async fn a_call_logs_its_start_and_end_with_secrets_redacted() {
     assert_eq!(runs.all(), [json!(["tk-\"marker\"-1", "pw-marker-2", "app", 1, true])]);
 
     let [started, finished] = &lines()[..] else { panic!("not two lines") };
-    assert_eq!((&started["fields"]["message"], &started["span"]["name"]), (&json!("tool call started"), &json!("execute_tool")));
+    assert_eq!(
+        (&started["fields"]["message"], &started["span"]["name"]),
+        (&json!("tool call started"), &json!("execute_tool"))
+    );
     let fields = &finished["fields"];
     let expected = json!({"tool": "connect", "caller": "alice", "tenant": "acme", "trace_id": "t1", "outcome": "ok", "attempts": 1, "tokens_used": 0});
-    assert!(expected.as_object().unwrap().iter().all(|(key, value)| fields[key] == *value) && fields["duration_ms"].is_number());
+    assert!(
+        expected.as_object().unwrap().iter().all(|(key, value)| fields[key] == *value)
+            && fields["duration_ms"].is_number()
+    );
     let logged = fields["arguments"].as_str().unwrap();
-    assert_has(logged, &[r#""host":"db1""#, r#""code":"[redacted]""#, r#""user":"app""#, r#""max_tokens":5"#]);
+    assert_has(
+        logged,
+        &[r#""host":"db1""#, r#""code":"[redacted]""#, r#""user":"app""#, r#""max_tokens":5"#],
+    );
     assert!(!logged.contains("marker") && !logged.contains("7654321"), "{logged}");
 }
 
@@ -121,8 +150,17 @@ async fn no_secret_appears_on_any_path() {
         let toolbox = setup(&user("alice", permissions)).0;
         for text in &texts {
             let result = call(&toolbox, "connect", text).await;
-            let turn = toolbox.respond(Format::OpenAiChat, &reply(Format::OpenAiChat, &[("connect", text), ("conect", text)])).await;
-            seen += &format!("{result:?} {:?} {turn:?} {:?}", result.as_ref().map_err(ToolError::to_json), Call::new("connect", text));
+            let turn = toolbox
+                .respond(
+                    Format::OpenAiChat,
+                    &reply(Format::OpenAiChat, &[("connect", text), ("conect", text)]),
+                )
+                .await;
+            seen += &format!(
+                "{result:?} {:?} {turn:?} {:?}",
+                result.as_ref().map_err(ToolError::to_json),
+                Call::new("connect", text)
+            );
         }
     }
     seen += &Value::from(lines()).to_string();
@@ -144,14 +182,19 @@ async fn a_flood_of_refusals_is_a_few_lines_that_count_them_all() {
     tokio::time::sleep(ms(2000)).await;
     let lines = lines();
     assert!(lines.len() <= 10, "{}", lines.len());
-    assert_eq!(lines.iter().map(|line| line["fields"]["count"].as_u64().unwrap()).sum::<u64>(), 100_000);
+    assert_eq!(
+        lines.iter().map(|line| line["fields"]["count"].as_u64().unwrap()).sum::<u64>(),
+        100_000
+    );
 }
 
 #[tokio::test]
 async fn conversions_are_noted_in_the_span() {
     let mut sent = arguments();
     sent["login"] = sent["login"].to_string().into();
-    call(&setup(&user("alice", &["connect"])).0, "connect", format!("```json\n{sent}\n```")).await.unwrap();
+    call(&setup(&user("alice", &["connect"])).0, "connect", format!("```json\n{sent}\n```"))
+        .await
+        .unwrap();
     assert_eq!(lines()[1]["span"]["conversions"], "code fence; login: value in a string");
 }
 
@@ -159,7 +202,9 @@ async fn conversions_are_noted_in_the_span() {
 async fn outside_text_stays_text_in_a_plain_log() {
     let hostile = "x\n INFO forged\u{1b}[2J\u{9b}\u{2028}";
     let toolbox = setup(&user(hostile, &["connect"])).0.with_trace_id(hostile);
-    let _plain = tracing::subscriber::set_default(tracing_subscriber::fmt().with_ansi(false).with_writer(|| ThreadLog).finish());
+    let _plain = tracing::subscriber::set_default(
+        tracing_subscriber::fmt().with_ansi(false).with_writer(|| ThreadLog).finish(),
+    );
     let mut sent = arguments();
     sent["host"] = hostile.into();
     toolbox.call(Call::new("connect", sent.to_string()).with_id(hostile)).await.unwrap();

@@ -16,17 +16,34 @@ const REFUND: &str = r#"{"order_id":"A-1001","amount_cents":5}"#;
 /// The status, stdout and stderr.
 fn run(line: &str, input: impl AsRef<[u8]>) -> (i32, String, String) {
     let mut command = example("shop_server");
-    let mut child = command.args(line.split(' ')).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .args(line.split(' '))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
     let output = child.wait_with_output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+    (
+        output.status.code().unwrap(),
+        String::from_utf8(output.stdout).unwrap(),
+        String::from_utf8(output.stderr).unwrap(),
+    )
 }
 
 #[test]
 fn list_and_schema_show_the_callers_tools() {
     insta::assert_snapshot!(run("--as alice list --permission refund", "").1);
     let names = |line: &str| run(line, "").1.parse::<Value>().unwrap().as_array().unwrap().len();
-    assert_eq!([names("list --json"), names("--json --as bob list"), names("--permission refund list --json --as bob --permission x")], [2, 5, 6]);
+    assert_eq!(
+        [
+            names("list --json"),
+            names("--json --as bob list"),
+            names("--permission refund list --json --as bob --permission x")
+        ],
+        [2, 5, 6]
+    );
     let (_, schema, _) = run("schema --format anthropic --strict --as bob", "");
     assert_eq!(schema.parse::<Value>().unwrap()[0]["strict"], true);
     assert_has(run("--help", "").1, &["trusted to choose"]);
@@ -34,9 +51,13 @@ fn list_and_schema_show_the_callers_tools() {
 
 #[test]
 fn call_goes_through_the_guards() {
-    let (status, out, _) = run(&format!("call refund {REFUND} --as alice --tenant acme --permission refund"), "");
+    let (status, out, _) =
+        run(&format!("call refund {REFUND} --as alice --tenant acme --permission refund"), "");
     assert_eq!((status, out.trim()), (0, r#"{"refunded_cents":5,"left_cents":4895}"#));
-    assert_eq!([run("call catalogue -", "{'page':0}").1, run("call catalogue - --json", "{'page':0}").1], ["A steel kettle.\n", "\"A steel kettle.\"\n"]);
+    assert_eq!(
+        [run("call catalogue -", "{'page':0}").1, run("call catalogue - --json", "{'page':0}").1],
+        ["A steel kettle.\n", "\"A steel kettle.\"\n"]
+    );
     for (line, expected, says) in [
         (&*format!("call refund {REFUND} --as alice"), 1, "error: forbidden"),
         ("--json call refund", 1, r#"{"error":{"code":"unauthenticated""#),
@@ -50,7 +71,13 @@ fn call_goes_through_the_guards() {
         ("serve", 2, "--stdio"),
     ] {
         let (status, out, error) = run(line, "");
-        assert!(status == expected && out.is_empty() && error.contains(says) && !error.contains('\u{1b}'), "{line}: {status} {error}");
+        assert!(
+            status == expected
+                && out.is_empty()
+                && error.contains(says)
+                && !error.contains('\u{1b}'),
+            "{line}: {status} {error}"
+        );
     }
 }
 
@@ -58,30 +85,51 @@ fn call_goes_through_the_guards() {
 fn respond_reads_a_body_or_a_stream_however_it_was_saved() {
     let body = reply(Format::OpenAiChat, &[("catalogue", r#"{"page":0}"#)]);
     let stream = format!("data: {}\r\n\r\ndata: [DONE]\r\n", body.replace("message", "delta"));
-    let utf16: Vec<_> = format!("\u{feff}{body}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<_> =
+        format!("\u{feff}{body}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for input in [body.as_bytes(), stream.as_bytes(), &utf16] {
         let (status, out, _) = run("respond --format openai-chat -", input);
-        assert_eq!((status, out.parse::<Value>().unwrap()), (0, json!([{"role": "tool", "tool_call_id": "c0", "content": "A steel kettle."}])));
+        assert_eq!(
+            (status, out.parse::<Value>().unwrap()),
+            (0, json!([{"role": "tool", "tool_call_id": "c0", "content": "A steel kettle."}]))
+        );
     }
     assert_has(run("respond --format gemini -", &body).2, &["`openai-chat`, not `gemini`"]);
-    let (status, out, error) = run("respond --format openai-chat -", body.replace("catalogue", "refund"));
-    assert!(status == 1 && out.contains("unauthenticated") && error.contains("1 of 1 calls failed"));
+    let (status, out, error) =
+        run("respond --format openai-chat -", body.replace("catalogue", "refund"));
+    assert!(
+        status == 1 && out.contains("unauthenticated") && error.contains("1 of 1 calls failed")
+    );
 }
 
 #[test]
 fn manifest_check_fails_on_a_difference() {
     let (_, manifest, _) = run("manifest", "");
     assert_eq!(run("manifest --check -", manifest.replace('\n', "\r\n")).0, 0);
-    let (status, _, error) = run("manifest --check -", manifest.replacen("\"public\"", r#"{"all":["catalogue"]}"#, 1));
-    assert_eq!((status, error.contains("Looser:\n  catalogue: auth -> public")), (1, true), "{error}");
+    let (status, _, error) =
+        run("manifest --check -", manifest.replacen("\"public\"", r#"{"all":["catalogue"]}"#, 1));
+    assert_eq!(
+        (status, error.contains("Looser:\n  catalogue: auth -> public")),
+        (1, true),
+        "{error}"
+    );
 }
 
 #[test]
 fn stdio_keeps_its_log_off_stdout() {
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
     let params = json!({"name": "set_contact", "arguments": {"order_id": "A-1001", "phone": "marker"}, "_meta": meta});
-    let (status, out, log) = run("serve --stdio --as alice", format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})));
-    assert_eq!((status, &out.parse::<Value>().unwrap()["result"]["content"][0]["text"]), (0, &json!("Saved.")));
+    let (status, out, log) = run(
+        "serve --stdio --as alice",
+        format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+        ),
+    );
+    assert_eq!(
+        (status, &out.parse::<Value>().unwrap()["result"]["content"][0]["text"]),
+        (0, &json!("Saved."))
+    );
     assert!(log.contains("tool call finished") && !log.contains("marker"), "{log}");
 }
 
@@ -93,7 +141,12 @@ struct Serving {
 
 impl Serving {
     fn start() -> Self {
-        let mut child = example("shop_server").args(["serve", "--http", "0"]).env("SHOP_JWT_SECRET", SECRET).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = example("shop_server")
+            .args(["serve", "--http", "0"])
+            .env("SHOP_JWT_SECRET", SECRET)
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut log = BufReader::new(child.stderr.take().unwrap()).lines();
         let url = log.next().unwrap().unwrap().rsplit(' ').next().unwrap().to_owned();
         assert!(url.starts_with("http://127.0.0.1:"), "{url}");
@@ -110,7 +163,12 @@ impl Drop for Serving {
 fn token(id: &str, scope: &str) -> String {
     let exp = jsonwebtoken::get_current_timestamp() + 600;
     let claims = json!({"iss": "https://login.example.com", "aud": "http://localhost:8080/mcp", "sub": id, "scope": scope, "exp": exp});
-    jsonwebtoken::encode(&Default::default(), &claims, &jsonwebtoken::EncodingKey::from_secret(SECRET.as_bytes()).unwrap()).unwrap()
+    jsonwebtoken::encode(
+        &Default::default(),
+        &claims,
+        &jsonwebtoken::EncodingKey::from_secret(SECRET.as_bytes()).unwrap(),
+    )
+    .unwrap()
 }
 
 #[cfg(unix)]
@@ -118,25 +176,43 @@ fn token(id: &str, scope: &str) -> String {
 fn a_signal_lets_the_running_call_finish() {
     let mut serving = Serving::start();
     let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
-    let metadata = agent.get(serving.url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp")).call();
+    let metadata =
+        agent.get(serving.url.replace("/mcp", "/.well-known/oauth-protected-resource/mcp")).call();
     assert_has(metadata.unwrap().body_mut().read_to_string().unwrap(), &["authorization_servers"]);
 
     let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
     let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "freight_quote", "arguments": {"kilograms": 1}, "_meta": meta}});
-    let mut request = agent.post(&serving.url).content_type("application/json").header("authorization", format!("Bearer {}", token("bob", "")));
-    for (name, value) in [("accept", "application/json, text/event-stream"), ("mcp-protocol-version", "2026-07-28"), ("mcp-method", "tools/call"), ("mcp-name", "freight_quote")] {
+    let mut request = agent
+        .post(&serving.url)
+        .content_type("application/json")
+        .header("authorization", format!("Bearer {}", token("bob", "")));
+    for (name, value) in [
+        ("accept", "application/json, text/event-stream"),
+        ("mcp-protocol-version", "2026-07-28"),
+        ("mcp-method", "tools/call"),
+        ("mcp-name", "freight_quote"),
+    ] {
         request = request.header(name, value);
     }
-    let answer = std::thread::spawn(move || request.send(call.to_string()).unwrap().body_mut().read_to_string().unwrap());
+    let answer = std::thread::spawn(move || {
+        request.send(call.to_string()).unwrap().body_mut().read_to_string().unwrap()
+    });
     assert!(serving.log.any(|line| line.unwrap().contains("tool call started")));
-    succeeds(std::process::Command::new("sh").args(["-c", &format!("kill -TERM {}", serving.child.id())]));
+    succeeds(
+        std::process::Command::new("sh")
+            .args(["-c", &format!("kill -TERM {}", serving.child.id())]),
+    );
     assert_has(answer.join().unwrap(), &["The tool took too long"]);
     assert!(serving.child.wait().unwrap().success());
 }
 
 fn official_client(mut client: std::process::Command) {
     let serving = Serving::start();
-    client.arg(example("shop_server").get_program()).args([&serving.url, &token("alice", "refund"), &token("bob", "")]);
+    client.arg(example("shop_server").get_program()).args([
+        &serving.url,
+        &token("alice", "refund"),
+        &token("bob", ""),
+    ]);
     assert_has(succeeds(&mut client), &["8 connections agree"]);
 }
 

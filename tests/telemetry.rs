@@ -27,11 +27,20 @@ fn traced(work: impl Future) -> Vec<(SpanData, SpanData)> {
     let _alone = ALONE.lock();
     let exporter = InMemorySpanExporter::default();
     let provider = SdkTracerProvider::builder().with_simple_exporter(exporter.clone()).build();
-    let subscriber = tracing_subscriber::registry().with(tracing_opentelemetry::layer().with_tracer(provider.tracer("test")));
+    let subscriber = tracing_subscriber::registry()
+        .with(tracing_opentelemetry::layer().with_tracer(provider.tracer("test")));
     tracing::subscriber::with_default(subscriber, || paused(work));
     let all = exporter.get_finished_spans().unwrap();
-    let parent = |span: &SpanData| all.iter().find(|other| other.span_context.span_id() == span.parent_span_id).unwrap().clone();
-    all.iter().filter(|span| span.name == "execute_tool wait").map(|span| (span.clone(), parent(span))).collect()
+    let parent = |span: &SpanData| {
+        all.iter()
+            .find(|other| other.span_context.span_id() == span.parent_span_id)
+            .unwrap()
+            .clone()
+    };
+    all.iter()
+        .filter(|span| span.name == "execute_tool wait")
+        .map(|span| (span.clone(), parent(span)))
+        .collect()
 }
 
 static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
@@ -49,7 +58,10 @@ fn a_span_follows_the_conventions_and_joins_its_callers_trace() {
     };
     let spans = traced(async { calls.instrument(tracing::info_span!("request")).await });
     let [(ok, parent), (failed, _)] = &spans[..] else { panic!("{spans:?}") };
-    assert_eq!((&*parent.name, &ok.span_kind, &ok.status), ("request", &SpanKind::Internal, &Status::Unset));
+    assert_eq!(
+        (&*parent.name, &ok.span_kind, &ok.status),
+        ("request", &SpanKind::Internal, &Status::Unset)
+    );
     for (key, value) in [
         ("gen_ai.operation.name", "execute_tool"),
         ("gen_ai.tool.name", "wait"),
@@ -60,7 +72,14 @@ fn a_span_follows_the_conventions_and_joins_its_callers_trace() {
     ] {
         assert_eq!(attribute(ok, key).as_deref(), Some(value));
     }
-    assert_eq!([attribute(ok, "error.type"), attribute(failed, "gen_ai.tool.call.id"), attribute(failed, "error.type")], [None, None, Some("failed".into())]);
+    assert_eq!(
+        [
+            attribute(ok, "error.type"),
+            attribute(failed, "gen_ai.tool.call.id"),
+            attribute(failed, "error.type")
+        ],
+        [None, None, Some("failed".into())]
+    );
     assert!(matches!(failed.status, Status::Error { .. }));
 }
 
@@ -75,33 +94,53 @@ fn over_mcp_the_parent_comes_from_traceparent() {
         "tracestate": "vendor=1",
     });
     let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "wait", "arguments": {"millis": 1}, "_meta": meta}});
-    let (server, input) = (funccall::mcp::Server::new(registry(), "test", "1"), std::io::Cursor::new(format!("{request}\n")));
+    let (server, input) = (
+        funccall::mcp::Server::new(registry(), "test", "1"),
+        std::io::Cursor::new(format!("{request}\n")),
+    );
     let spans = traced(server.serve_io(&user("alice", &[]), input, tokio::io::sink()));
     let [(span, request)] = &spans[..] else { panic!("{spans:?}") };
-    assert_eq!([span.span_context.trace_id().to_string(), request.parent_span_id.to_string()], [trace, caller]);
+    assert_eq!(
+        [span.span_context.trace_id().to_string(), request.parent_span_id.to_string()],
+        [trace, caller]
+    );
     assert_eq!(span.span_context.trace_state().get("vendor"), Some("1"));
 }
 
 #[test]
 fn counters_and_latency_are_by_tool_and_outcome_alone() {
     let _alone = ALONE.lock();
-    let recorder = metrics_exporter_prometheus::PrometheusBuilder::new().set_buckets(&[0.01, 0.02]).unwrap().build_recorder();
+    let recorder = metrics_exporter_prometheus::PrometheusBuilder::new()
+        .set_buckets(&[0.01, 0.02])
+        .unwrap()
+        .build_recorder();
     let registry = registry();
     metrics::with_local_recorder(&recorder, || {
         paused(async {
-            for (caller, tool, millis) in [("marker", "wait", 5), ("marker", "wait", 15), ("marker", "wait", 0), ("", "wait", 1), ("marker", "marker", 1)] {
-                let _ = call(&registry.toolbox(&user(caller, &[])), tool, json!({"millis": millis})).await;
+            for (caller, tool, millis) in [
+                ("marker", "wait", 5),
+                ("marker", "wait", 15),
+                ("marker", "wait", 0),
+                ("", "wait", 1),
+                ("marker", "marker", 1),
+            ] {
+                let _ =
+                    call(&registry.toolbox(&user(caller, &[])), tool, json!({"millis": millis}))
+                        .await;
             }
         });
     });
     let page = recorder.handle().render();
     assert!(!page.contains("marker"));
-    assert_has(page, &[
-        r#"funccall_calls{gen_ai_tool_name="wait",outcome="ok"} 2"#,
-        r#"funccall_calls{gen_ai_tool_name="wait",outcome="failed"} 1"#,
-        r#"funccall_calls{gen_ai_tool_name="wait",outcome="unauthenticated"} 1"#,
-        r#"funccall_calls{gen_ai_tool_name="_OTHER",outcome="unknown_tool"} 1"#,
-        r#"gen_ai_execute_tool_duration_bucket{gen_ai_tool_name="wait",outcome="ok",gen_ai_tool_type="function",le="0.01"} 1"#,
-        r#"gen_ai_execute_tool_duration_count{gen_ai_tool_name="wait",outcome="failed",gen_ai_tool_type="function",error_type="failed"} 1"#,
-    ]);
+    assert_has(
+        page,
+        &[
+            r#"funccall_calls{gen_ai_tool_name="wait",outcome="ok"} 2"#,
+            r#"funccall_calls{gen_ai_tool_name="wait",outcome="failed"} 1"#,
+            r#"funccall_calls{gen_ai_tool_name="wait",outcome="unauthenticated"} 1"#,
+            r#"funccall_calls{gen_ai_tool_name="_OTHER",outcome="unknown_tool"} 1"#,
+            r#"gen_ai_execute_tool_duration_bucket{gen_ai_tool_name="wait",outcome="ok",gen_ai_tool_type="function",le="0.01"} 1"#,
+            r#"gen_ai_execute_tool_duration_count{gen_ai_tool_name="wait",outcome="failed",gen_ai_tool_type="function",error_type="failed"} 1"#,
+        ],
+    );
 }

@@ -35,7 +35,8 @@ async fn run() -> Result<(), BoxError> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
         [] => scripted(&registry).await,
         [flag, name, file] | [file, flag, name] if flag == "--as" => {
-            let reply = std::fs::read_to_string(file).map_err(|error| format!("{file}: {error}"))?;
+            let reply =
+                std::fs::read_to_string(file).map_err(|error| format!("{file}: {error}"))?;
             show(&registry, &shop::sign_in(name), &reply).await
         }
         _ => Err("usage: shop [--as NAME REPLY.json]".into()),
@@ -44,9 +45,16 @@ async fn run() -> Result<(), BoxError> {
 
 async fn scripted(registry: &Registry) -> Result<(), BoxError> {
     println!("What each caller's model is offered");
-    for (name, caller) in [("alice", shop::sign_in("alice")), ("bob", shop::sign_in("bob")), ("guest", Caller::anonymous())] {
+    for (name, caller) in [
+        ("alice", shop::sign_in("alice")),
+        ("bob", shop::sign_in("bob")),
+        ("guest", Caller::anonymous()),
+    ] {
         let tools = registry.toolbox(&caller).list().await?;
-        println!("  {name:<6} {}", tools.iter().map(|tool| tool.name()).collect::<Vec<_>>().join(", "));
+        println!(
+            "  {name:<6} {}",
+            tools.iter().map(|tool| tool.name()).collect::<Vec<_>>().join(", ")
+        );
     }
 
     println!("\nThe model's replies, which are scripted: there is no key and no network");
@@ -75,7 +83,9 @@ async fn show(registry: &Registry, caller: &Caller, reply: &str) -> Result<(), B
     }
     for (_, result) in turn.results() {
         match result {
-            Ok(output) if output.attempts() > 1 => println!("  {:<18} {} (attempt {})", "ok", output.json(), output.attempts()),
+            Ok(output) if output.attempts() > 1 => {
+                println!("  {:<18} {} (attempt {})", "ok", output.json(), output.attempts())
+            }
             Ok(output) => println!("  {:<18} {}", "ok", output.json()),
             Err(error) => println!("  {:<18} {}", error.code(), error.message()),
         }

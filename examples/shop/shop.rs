@@ -10,9 +10,14 @@ use serde::Serialize;
 
 /// The shop's tools and state, ready to build.
 pub fn registry() -> RegistryBuilder {
-    let order = |id: &str, customer, item, paid_cents| (id.to_owned(), Order { customer, item, paid_cents, phone: None });
-    let orders = [order("A-1001", "alice", "kettle", 4_900), order("B-2002", "bob", "teapot", 2_500)];
-    Registry::builder().tools(funccall::tools!(self)).state(Shop(Arc::new(Mutex::new(orders.into()))))
+    let order = |id: &str, customer, item, paid_cents| {
+        (id.to_owned(), Order { customer, item, paid_cents, phone: None })
+    };
+    let orders =
+        [order("A-1001", "alice", "kettle", 4_900), order("B-2002", "bob", "teapot", 2_500)];
+    Registry::builder()
+        .tools(funccall::tools!(self))
+        .state(Shop(Arc::new(Mutex::new(orders.into()))))
 }
 
 /// Stands in for the app's sign-in.
@@ -41,7 +46,12 @@ struct Receipt {
 
 impl Shop {
     /// Someone else's order and a missing one get the same answer, so that ids cannot be probed.
-    fn with_order<T>(&self, caller: &Caller, id: &str, work: impl FnOnce(&mut Order) -> T) -> Result<T, ToolError> {
+    fn with_order<T>(
+        &self,
+        caller: &Caller,
+        id: &str,
+        work: impl FnOnce(&mut Order) -> T,
+    ) -> Result<T, ToolError> {
         let mut orders = self.0.lock().map_err(ToolError::internal)?;
         let order = orders.get_mut(id).filter(|order| order.customer == caller.id());
         order.map(work).ok_or_else(|| ToolError::forbidden("The user has no such order."))
@@ -65,22 +75,36 @@ async fn refund(
 ) -> Result<Receipt, ToolError> {
     shop.with_order(caller, &order_id, |order| {
         let left = order.paid_cents.checked_sub(amount_cents);
-        order.paid_cents = left.ok_or_else(|| ToolError::failed("That is more than is left to refund."))?;
+        order.paid_cents =
+            left.ok_or_else(|| ToolError::failed("That is more than is left to refund."))?;
         Ok(Receipt { refunded_cents: amount_cents, left_cents: order.paid_cents })
     })?
 }
 
 /// Look up one of the user's orders.
 #[tool(auth(signed_in), read_only, rate_limit = "3/min")]
-async fn order_status(caller: &Caller, State(shop): State<Shop>, order_id: &str) -> Result<Order, ToolError> {
+async fn order_status(
+    caller: &Caller,
+    State(shop): State<Shop>,
+    order_id: &str,
+) -> Result<Order, ToolError> {
     shop.with_order(caller, order_id, |order| order.clone())
 }
 
 /// Ask the carrier where an order's parcel is.
 #[tool(auth(signed_in), read_only, check = owns_order(caller, shop, order_id), retry(backoff = "20ms"))]
-async fn track_parcel(caller: &Caller, State(shop): State<Shop>, context: &Context, order_id: &str) -> Result<&'static str, ToolError> {
+async fn track_parcel(
+    caller: &Caller,
+    State(shop): State<Shop>,
+    context: &Context,
+    order_id: &str,
+) -> Result<&'static str, ToolError> {
     // This carrier drops two requests in three.
-    if context.attempt() < 3 { Err(ToolError::transient("carrier: 502")) } else { Ok("Out for delivery.") }
+    if context.attempt() < 3 {
+        Err(ToolError::transient("carrier: 502"))
+    } else {
+        Ok("Out for delivery.")
+    }
 }
 
 /// Ask the freight carrier for a price.
@@ -100,7 +124,12 @@ async fn catalogue(page: usize) -> &'static str {
 
 /// Set the number that the driver rings on delivery.
 #[tool(auth(signed_in), idempotent)]
-async fn set_contact(caller: &Caller, State(shop): State<Shop>, order_id: &str, phone: String) -> Result<&'static str, ToolError> {
+async fn set_contact(
+    caller: &Caller,
+    State(shop): State<Shop>,
+    order_id: &str,
+    phone: String,
+) -> Result<&'static str, ToolError> {
     let earlier = shop.with_order(caller, order_id, |order| order.phone.replace(phone))?;
     Ok(if earlier.is_some() { "Changed." } else { "Saved." })
 }

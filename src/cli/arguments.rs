@@ -8,8 +8,10 @@ use crate::{Caller, Format};
 
 /// List, call, review and serve this program's tools
 #[derive(Parser)]
-#[command(after_help = "Whoever runs this program is trusted to choose the caller: no credentials are checked. \
-                        Every guard then applies to that caller.")]
+#[command(
+    after_help = "Whoever runs this program is trusted to choose the caller: no credentials are checked. \
+                        Every guard then applies to that caller."
+)]
 pub(super) struct Arguments {
     #[command(flatten)]
     before: Who,
@@ -97,11 +99,17 @@ impl Arguments {
     /// The caller that the flags choose, if there are any.
     pub(super) fn caller(&self) -> Result<Option<Caller>, String> {
         let (before, after) = (&self.before, self.command.who());
-        let either = |flag: &str, before: &Option<String>, after: &Option<String>| match (before, after) {
-            (Some(one), Some(other)) if one != other => Err(format!("`{flag}` is given twice, with different values")),
-            _ => Ok(after.clone().or(before.clone())),
-        };
-        let (id, tenant) = (either("--as", &before.id, &after.id)?, either("--tenant", &before.tenant, &after.tenant)?);
+        let either =
+            |flag: &str, before: &Option<String>, after: &Option<String>| match (before, after) {
+                (Some(one), Some(other)) if one != other => {
+                    Err(format!("`{flag}` is given twice, with different values"))
+                }
+                _ => Ok(after.clone().or(before.clone())),
+            };
+        let (id, tenant) = (
+            either("--as", &before.id, &after.id)?,
+            either("--tenant", &before.tenant, &after.tenant)?,
+        );
         let permissions = [&before.permissions[..], &after.permissions].concat();
         if id.is_none() && tenant.is_none() && permissions.is_empty() {
             return Ok(None);
@@ -117,7 +125,11 @@ impl Arguments {
 impl Command {
     fn who(&self) -> &Who {
         match self {
-            Self::List { who } | Self::Schema { who, .. } | Self::Call { who, .. } | Self::Respond { who, .. } | Self::Manifest { who, .. } => who,
+            Self::List { who }
+            | Self::Schema { who, .. }
+            | Self::Call { who, .. }
+            | Self::Respond { who, .. }
+            | Self::Manifest { who, .. } => who,
             #[cfg(feature = "mcp")]
             Self::Serve { who, .. } => who,
         }

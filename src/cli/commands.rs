@@ -11,7 +11,8 @@ use crate::{BoxError, Call, Caller, Format, ReplyErrorKind, ToolInfo, Toolbox, T
 
 pub(super) async fn run(cli: Cli, arguments: &Arguments) -> Result<(), BoxError> {
     let (chosen, as_json) = (arguments.caller()?, arguments.json);
-    let toolbox = || (cli.prepare)(cli.registry.toolbox(&chosen.clone().unwrap_or_else(Caller::anonymous)));
+    let toolbox =
+        || (cli.prepare)(cli.registry.toolbox(&chosen.clone().unwrap_or_else(Caller::anonymous)));
     match &arguments.command {
         Command::List { .. } => list(&toolbox(), as_json).await,
         Command::Schema { format, strict, .. } => {
@@ -22,15 +23,22 @@ pub(super) async fn run(cli: Cli, arguments: &Arguments) -> Result<(), BoxError>
             }
         }
         Command::Call { name, arguments, .. } => {
-            let arguments = if arguments == "-" { read(Path::new("-"))? } else { arguments.clone() };
+            let arguments =
+                if arguments == "-" { read(Path::new("-"))? } else { arguments.clone() };
             let output = toolbox().call(Call::new(name, arguments)).await?;
             if as_json { print(output.json()) } else { print(&output.text()) }
         }
         Command::Respond { format, file, .. } => respond(&toolbox(), *format, &read(file)?).await,
-        Command::Manifest { check: None, .. } => print(cli.registry.manifest().to_string().trim_end()),
+        Command::Manifest { check: None, .. } => {
+            print(cli.registry.manifest().to_string().trim_end())
+        }
         Command::Manifest { check: Some(file), .. } => {
             cli.registry.manifest().check(&read(file)?)?;
-            if as_json { print(r#"{"matches":true}"#) } else { print("The tools match their manifest.") }
+            if as_json {
+                print(r#"{"matches":true}"#)
+            } else {
+                print("The tools match their manifest.")
+            }
         }
         #[cfg(feature = "mcp")]
         Command::Serve { on, .. } => super::serve::run(cli, on, chosen).await,
@@ -40,7 +48,11 @@ pub(super) async fn run(cli: Cli, arguments: &Arguments) -> Result<(), BoxError>
 async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
     let tools = toolbox.list().await?;
     let effects = |tool: &ToolInfo| {
-        let stated = [("read_only", tool.is_read_only()), ("idempotent", tool.is_idempotent()), ("destructive", tool.is_destructive())];
+        let stated = [
+            ("read_only", tool.is_read_only()),
+            ("idempotent", tool.is_idempotent()),
+            ("destructive", tool.is_destructive()),
+        ];
         stated.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect::<Vec<_>>()
     };
     if as_json {
@@ -51,12 +63,21 @@ async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
         return print(&format!("{:#}", tools.iter().map(entry).collect::<Value>()));
     }
     let row = |tool: &ToolInfo| {
-        let effects = Some(effects(tool).join(", ")).filter(|stated| !stated.is_empty()).unwrap_or("write".into());
-        [tool.name().into(), tool.access().to_string(), effects, tool.guards().collect::<Vec<_>>().join(", ")]
+        let effects = Some(effects(tool).join(", "))
+            .filter(|stated| !stated.is_empty())
+            .unwrap_or("write".into());
+        [
+            tool.name().into(),
+            tool.access().to_string(),
+            effects,
+            tool.guards().collect::<Vec<_>>().join(", "),
+        ]
     };
     print(&table(["TOOL", "ACCESS", "EFFECT", "GUARDS"], tools.iter().map(row)))?;
     if !toolbox.caller().is_signed_in() {
-        note("These are the public tools. Choose a caller with `--as` and `--permission`, or see every tool with `manifest`.");
+        note(
+            "These are the public tools. Choose a caller with `--as` and `--permission`, or see every tool with `manifest`.",
+        );
     }
     Ok(())
 }
@@ -64,18 +85,34 @@ async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
 async fn respond(toolbox: &Toolbox, format: Format, reply: &str) -> Result<(), BoxError> {
     let turn = read_turn(toolbox, format, reply).await?;
     print(&format!("{:#}", Value::from(turn.messages())))?;
-    let failed: Vec<_> = turn.results().filter_map(|(call, result)| Some(format!("{:?}: {}", call.name(), result.err()?.code()))).collect();
+    let failed: Vec<_> = turn
+        .results()
+        .filter_map(|(call, result)| Some(format!("{:?}: {}", call.name(), result.err()?.code())))
+        .collect();
     match failed.len() {
         0 => Ok(()),
-        count => Err(format!("{count} of {} calls failed: {}", turn.results().len(), failed.join(", ")).into()),
+        count => {
+            Err(format!("{count} of {} calls failed: {}", turn.results().len(), failed.join(", "))
+                .into())
+        }
     }
 }
 
 /// A saved reply may be a whole body or a stream. Nothing runs from one that cannot be read.
-async fn read_turn(toolbox: &Toolbox, format: Format, reply: &str) -> Result<Turn, crate::ReplyError> {
-    let is_one_value = || serde_json::from_str::<&serde_json::value::RawValue>(reply.trim_start_matches('\u{feff}')).is_ok();
+async fn read_turn(
+    toolbox: &Toolbox,
+    format: Format,
+    reply: &str,
+) -> Result<Turn, crate::ReplyError> {
+    let is_one_value = || {
+        serde_json::from_str::<&serde_json::value::RawValue>(reply.trim_start_matches('\u{feff}'))
+            .is_ok()
+    };
     match toolbox.respond(format, reply).await {
-        Err(error) if matches!(error.kind(), ReplyErrorKind::WrongFormat | ReplyErrorKind::Malformed) && !is_one_value() => {
+        Err(error)
+            if matches!(error.kind(), ReplyErrorKind::WrongFormat | ReplyErrorKind::Malformed)
+                && !is_one_value() =>
+        {
             let mut stream = toolbox.stream(format);
             stream.push(reply)?;
             stream.finish().await

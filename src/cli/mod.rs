@@ -51,7 +51,10 @@ impl Cli {
     }
 
     /// Adjusts every toolbox, to add an extension for instance.
-    pub fn with_toolbox(self, prepare: impl Fn(Toolbox) -> Toolbox + Send + Sync + 'static) -> Self {
+    pub fn with_toolbox(
+        self,
+        prepare: impl Fn(Toolbox) -> Toolbox + Send + Sync + 'static,
+    ) -> Self {
         Self { prepare: Arc::new(prepare), ..self }
     }
 

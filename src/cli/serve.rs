@@ -47,8 +47,11 @@ impl Cli {
 pub(super) async fn run(cli: Cli, on: &Transport, chosen: Option<Caller>) -> Result<(), BoxError> {
     let Cli { registry, prepare, serving: Serving { server, http } } = cli;
     let server = server.unwrap_or_else(|| {
-        let program = std::env::current_exe().ok().and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
-        Server::new(registry, program.unwrap_or("funccall".into()), "0").with_toolbox(move |toolbox, _| prepare(toolbox))
+        let program = std::env::current_exe()
+            .ok()
+            .and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
+        Server::new(registry, program.unwrap_or("funccall".into()), "0")
+            .with_toolbox(move |toolbox, _| prepare(toolbox))
     });
     // It fails where the app has a subscriber of its own, which then stands.
     let _ = tracing::subscriber::set_global_default(log_on_stderr());
@@ -56,7 +59,9 @@ pub(super) async fn run(cli: Cli, on: &Transport, chosen: Option<Caller>) -> Res
         return Ok(server.serve_stdio(&chosen.unwrap_or_else(Caller::anonymous)).await?);
     };
     if chosen.is_some() {
-        return Err("over HTTP each request is authenticated, so `--as` cannot choose the caller".into());
+        return Err(
+            "over HTTP each request is authenticated, so `--as` cannot choose the caller".into()
+        );
     }
     let http = match (http, on.anonymous) {
         (Some(http), false) => http,
@@ -71,11 +76,14 @@ pub(super) async fn run(cli: Cli, on: &Transport, chosen: Option<Caller>) -> Res
     };
     let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
     let (service, mut stop) = (server.http(http), Stop::listen()?);
-    let app = axum::Router::new().route_service("/mcp", service.clone()).route_service("/.well-known/{*document}", service.clone());
+    let app = axum::Router::new()
+        .route_service("/mcp", service.clone())
+        .route_service("/.well-known/{*document}", service.clone());
     note(&format!("Serving MCP at http://{}/mcp", listener.local_addr()?));
 
     // Answers are small writes, which Nagle's algorithm would hold back.
-    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
+    let listener =
+        axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
     let (close, closed) = tokio::sync::oneshot::channel::<()>();
     let serving = axum::serve(listener, app).with_graceful_shutdown(async { drop(closed.await) });
     let serving = tokio::spawn(serving.into_future());
@@ -96,8 +104,11 @@ fn log_on_stderr() -> impl tracing::Subscriber {
     use tracing_subscriber::layer::SubscriberExt;
 
     // `rmcp` logs whole requests, with their secrets, at its lower levels.
-    let levels = Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::ERROR);
-    tracing_subscriber::registry().with(levels).with(tracing_subscriber::fmt::layer().with_ansi(false).with_writer(std::io::stderr))
+    let levels =
+        Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::ERROR);
+    tracing_subscriber::registry()
+        .with(levels)
+        .with(tracing_subscriber::fmt::layer().with_ansi(false).with_writer(std::io::stderr))
 }
 
 /// Ctrl-C, and on Unix the SIGTERM that service managers send.

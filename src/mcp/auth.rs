@@ -80,7 +80,12 @@ impl Auth {
         Self { allows_anonymous: true, ..self }
     }
 
-    fn new(authenticate: impl Fn(&Parts) -> BoxFuture<'static, Result<Caller, AuthError>> + Send + Sync + 'static) -> Self {
+    fn new(
+        authenticate: impl Fn(&Parts) -> BoxFuture<'static, Result<Caller, AuthError>>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
         Self { authenticate: Arc::new(authenticate), allows_anonymous: false, resource: None }
     }
 
@@ -92,7 +97,9 @@ impl Auth {
             .map_err(|_| AuthError::unavailable("the authenticator panicked"))?;
         match answer {
             Err(AuthError(Refusal::Missing)) if self.allows_anonymous => Ok(Caller::anonymous()),
-            Ok(caller) if !caller.is_signed_in() && !self.allows_anonymous => Err(AuthError::missing()),
+            Ok(caller) if !caller.is_signed_in() && !self.allows_anonymous => {
+                Err(AuthError::missing())
+            }
             answer => answer,
         }
     }
@@ -102,14 +109,20 @@ fn bearer_token(request: &Parts) -> Result<&str, AuthError> {
     let mut values = request.headers.get_all(http::header::AUTHORIZATION).iter();
     let value = values.next().ok_or_else(AuthError::missing)?;
     match value.to_str().ok().and_then(|value| value.trim().split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && values.next().is_none() => Ok(token.trim()),
+        Some((scheme, token))
+            if scheme.eq_ignore_ascii_case("bearer") && values.next().is_none() =>
+        {
+            Ok(token.trim())
+        }
         _ => Err(AuthError::invalid("send one `Authorization: Bearer` header")),
     }
 }
 
 impl fmt::Debug for Auth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Auth").field("allows_anonymous", &self.allows_anonymous).finish_non_exhaustive()
+        f.debug_struct("Auth")
+            .field("allows_anonymous", &self.allows_anonymous)
+            .finish_non_exhaustive()
     }
 }
 

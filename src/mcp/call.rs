@@ -1,6 +1,8 @@
 //! One `tools/call`: its run through the chain, its progress, and its wait for a person.
 
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, ProgressNotificationParam};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ProgressNotificationParam,
+};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::json;
@@ -35,7 +37,9 @@ impl Exchange<'_> {
         let mut response = turn.messages().pop().unwrap_or_default();
         match response.get_mut("error") {
             Some(error) => Err(serde_json::from_value(error.take()).map_err(fault)?),
-            None => Ok(serde_json::from_value::<CallToolResult>(response["result"].take()).map_err(fault)?.into()),
+            None => Ok(serde_json::from_value::<CallToolResult>(response["result"].take())
+                .map_err(fault)?
+                .into()),
         }
     }
 
@@ -46,7 +50,10 @@ impl Exchange<'_> {
             None => self.toolbox.respond(Format::Mcp, &request).await,
             Some(token) => {
                 let (reports, mut queue) = mpsc::channel::<Progress>(QUEUED_REPORTS);
-                let toolbox = self.toolbox.clone().with_progress(move |report| drop(reports.try_send(report)));
+                let toolbox = self
+                    .toolbox
+                    .clone()
+                    .with_progress(move |report| drop(reports.try_send(report)));
                 let has_ended = CancellationToken::new();
                 let work = async {
                     let _ends = has_ended.drop_guard_ref();
@@ -59,7 +66,8 @@ impl Exchange<'_> {
                         if report.done() > last && report.done().is_finite() {
                             last = report.done();
                             let mut note = ProgressNotificationParam::new(token.clone(), last);
-                            (note.total, note.message) = (report.total(), report.message().map(Into::into));
+                            (note.total, note.message) =
+                                (report.total(), report.message().map(Into::into));
                             let _ = self.context.peer.notify_progress(note).await;
                         }
                     }
@@ -72,7 +80,10 @@ impl Exchange<'_> {
 }
 
 /// The next report, until the call has ended and those that it made are sent.
-async fn next(queue: &mut mpsc::Receiver<Progress>, has_ended: &CancellationToken) -> Option<Progress> {
+async fn next(
+    queue: &mut mpsc::Receiver<Progress>,
+    has_ended: &CancellationToken,
+) -> Option<Progress> {
     if let Some(report) = has_ended.run_until_cancelled(queue.recv()).await {
         return report;
     }

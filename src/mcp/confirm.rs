@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use rmcp::ErrorData;
 use rmcp::model::{
-    CallToolResponse, CallToolResult, ClientResult, ContentBlock, ElicitRequest, ElicitResult, ElicitationAction,
-    InputRequest, InputRequiredResult, ProtocolVersion, ServerRequest,
+    CallToolResponse, CallToolResult, ClientResult, ContentBlock, ElicitRequest, ElicitResult,
+    ElicitationAction, InputRequest, InputRequiredResult, ProtocolVersion, ServerRequest,
 };
 use serde_json::json;
 
@@ -20,24 +20,38 @@ const KEY: &str = "confirm";
 
 impl Exchange<'_> {
     /// Returns the answer to the call, or `None` once the person has decided.
-    pub(super) async fn ask(&self, request: &ApprovalRequest) -> Result<Option<CallToolResponse>, ErrorData> {
+    pub(super) async fn ask(
+        &self,
+        request: &ApprovalRequest,
+    ) -> Result<Option<CallToolResponse>, ErrorData> {
         let modes = self.context.client_capabilities().and_then(|client| client.elicitation);
         // A capability that names no mode stands for forms.
         if !modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
             return Ok(Some(unconfirmed("this client cannot ask for it")));
         }
         let question = question(request)?;
-        if self.context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
-            if self.answer_in_request().is_some_and(|answer| answer.action == ElicitationAction::Cancel) {
+        if self
+            .context
+            .protocol_version()
+            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
+        {
+            if self
+                .answer_in_request()
+                .is_some_and(|answer| answer.action == ElicitationAction::Cancel)
+            {
                 return Ok(Some(unconfirmed("they dismissed the question")));
             }
             let questions = [(KEY.to_owned(), InputRequest::Elicitation(question))];
-            return Ok(Some(InputRequiredResult::new(Some(questions.into()), Some(request.id().into())).into()));
+            return Ok(Some(
+                InputRequiredResult::new(Some(questions.into()), Some(request.id().into())).into(),
+            ));
         }
         let left = request.expires_at().duration_since(SystemTime::now()).unwrap_or_default();
         let asked = self.context.peer.send_request(ServerRequest::ElicitRequest(question));
         match self.closing.run_until_cancelled(tokio::time::timeout(left, asked)).await {
-            Some(Ok(Ok(ClientResult::ElicitResult(answer)))) if answer.action != ElicitationAction::Cancel => {
+            Some(Ok(Ok(ClientResult::ElicitResult(answer))))
+                if answer.action != ElicitationAction::Cancel =>
+            {
                 self.decide(request.id(), &answer).await.map(|()| None)
             }
             _ => Ok(Some(unconfirmed("they gave no answer"))),
@@ -52,7 +66,9 @@ impl Exchange<'_> {
             return Err(stale());
         }
         match self.answer_in_request() {
-            Some(answer) if answer.action != ElicitationAction::Cancel => self.decide(id, &answer).await,
+            Some(answer) if answer.action != ElicitationAction::Cancel => {
+                self.decide(id, &answer).await
+            }
             _ => Ok(()),
         }
     }
@@ -80,7 +96,9 @@ fn question(request: &ApprovalRequest) -> Result<ElicitRequest, ErrorData> {
 }
 
 fn unconfirmed(why: &str) -> CallToolResponse {
-    let message = format!("This call needs the user's confirmation, and {why}. It has not run. Tell the user.");
+    let message = format!(
+        "This call needs the user's confirmation, and {why}. It has not run. Tell the user."
+    );
     let error = json!({"error": {"code": ErrorCode::ApprovalRequired, "message": message, "retryable": false}});
     CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()
 }
@@ -90,5 +108,8 @@ fn undecidable(error: ToolError) -> ErrorData {
 }
 
 fn stale() -> ErrorData {
-    ErrorData::invalid_params("This confirmation is not the caller's, or has been used or has expired. The call did not run.", None)
+    ErrorData::invalid_params(
+        "This confirmation is not the caller's, or has been used or has expired. The call did not run.",
+        None,
+    )
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use http::request::Parts;
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
+    CacheScope, CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -55,18 +55,29 @@ pub(super) struct Handler {
 
 impl Handler {
     pub(super) fn new(running: Arc<Running>, caller: Option<Caller>) -> Self {
-        Self { running, caller, is_watching: AtomicBool::new(false), ended: CancellationToken::new().drop_guard() }
+        Self {
+            running,
+            caller,
+            is_watching: AtomicBool::new(false),
+            ended: CancellationToken::new().drop_guard(),
+        }
     }
 
     fn toolbox(&self, context: &RequestContext<RoleServer>) -> Result<Toolbox, ErrorData> {
         let (server, request) = (&self.running.server, context.extensions.get::<Parts>());
         let sender = || Some(&request?.extensions.get::<Authenticated>()?.0);
-        let caller = self.caller.as_ref().or_else(sender).ok_or_else(|| fault("The request has no caller."))?;
+        let caller = self
+            .caller
+            .as_ref()
+            .or_else(sender)
+            .ok_or_else(|| fault("The request has no caller."))?;
         let toolbox = server.registry.toolbox(caller);
         Ok(match &server.prepare {
             // `rmcp` would leave the request unanswered.
-            Some(prepare) => std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prepare(toolbox, request)))
-                .map_err(|_| fault("The server could not prepare the request."))?,
+            Some(prepare) => {
+                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prepare(toolbox, request)))
+                    .map_err(|_| fault("The server could not prepare the request."))?
+            }
             None => toolbox,
         })
     }
@@ -75,23 +86,35 @@ impl Handler {
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let server = &self.running.server;
-        let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        let mut info = ServerConfig::new(capabilities).with_server_info(Implementation::new(&server.name, &server.version));
+        let capabilities =
+            ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
+        let mut info = ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new(&server.name, &server.version));
         info.instructions.clone_from(&server.instructions);
         info
     }
 
-    async fn list_tools(&self, page: Option<PaginatedRequestParams>, context: RequestContext<RoleServer>) -> Result<ListToolsResult, ErrorData> {
+    async fn list_tools(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
         if page.is_some_and(|page| page.cursor.is_some()) {
-            return Err(ErrorData::invalid_params("The list has one page, so no cursor is valid.", None));
+            return Err(ErrorData::invalid_params(
+                "The list has one page, so no cursor is valid.",
+                None,
+            ));
         }
         let tools = self.toolbox(&context)?.list().await.map_err(|error| {
             tracing::warn!(target: "funccall", cause = error.cause(), "the tools cannot be listed");
             fault(error.message())
         })?;
-        let tools = serde_json::from_value(tools.export(Format::Mcp).map_err(fault)?).map_err(fault)?;
+        let tools =
+            serde_json::from_value(tools.export(Format::Mcp).map_err(fault)?).map_err(fault)?;
         // The list is this caller's, and their permissions can change at any time.
-        Ok(ListToolsResult::with_all_items(tools).with_ttl_ms(0).with_cache_scope(CacheScope::Private))
+        Ok(ListToolsResult::with_all_items(tools)
+            .with_ttl_ms(0)
+            .with_cache_scope(CacheScope::Private))
     }
 
     /// Only for checking `Mcp-Param-…` headers against the arguments. No client sees it.
@@ -100,7 +123,11 @@ impl ServerHandler for Handler {
         Some(Tool::new(name.to_owned(), "", schema))
     }
 
-    async fn call_tool(&self, params: CallToolRequestParams, context: RequestContext<RoleServer>) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        params: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
         let _counted = self.running.calls.token();
         let closing = &self.running.closing;
         if closing.is_cancelled() {
@@ -112,7 +139,10 @@ impl ServerHandler for Handler {
         answer.unwrap_or_else(|| Err(fault("The call was cancelled.")))
     }
 
-    fn accepted_subscription_filter(&self, _requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(
+        &self,
+        _requested: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
         Some(SubscriptionFilter::builder().tools_list_changed().build())
     }
 

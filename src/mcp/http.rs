@@ -42,9 +42,14 @@ impl Http {
     /// Lets in whom `auth` accepts. A [`Jwt`](super::Jwt) whose audience is a URL also sets the
     /// [`resource`](Self::resource), with its issuer as the authorization server.
     pub fn new(auth: Auth) -> Self {
-        let origins = LOOPBACK.iter().flat_map(|host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*")));
+        let origins = LOOPBACK
+            .iter()
+            .flat_map(|host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*")));
         Self {
-            resource: auth.resource.as_ref().and_then(|(url, issuer)| Resource::new(url, &[issuer]).ok()),
+            resource: auth
+                .resource
+                .as_ref()
+                .and_then(|(url, issuer)| Resource::new(url, &[issuer]).ok()),
             auth,
             max_sessions: 10_000,
             max_body_bytes: 4 << 20,
@@ -58,9 +63,17 @@ impl Http {
     ///
     /// # Errors
     /// If `url` is not an HTTP URL, or there is no authorization server.
-    pub fn resource(self, url: &str, authorization_servers: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, SetupError> {
-        let servers: Vec<_> = authorization_servers.into_iter().map(|server| server.as_ref().to_owned()).collect();
-        Ok(Self { resource: Some(Resource::new(url, &servers.iter().collect::<Vec<_>>())?), ..self })
+    pub fn resource(
+        self,
+        url: &str,
+        authorization_servers: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, SetupError> {
+        let servers: Vec<_> =
+            authorization_servers.into_iter().map(|server| server.as_ref().to_owned()).collect();
+        Ok(Self {
+            resource: Some(Resource::new(url, &servers.iter().collect::<Vec<_>>())?),
+            ..self
+        })
     }
 
     /// Accepts this `Host`: a name on any port, or `name:port`. Repeatable.
@@ -74,9 +87,12 @@ impl Http {
     /// # Errors
     /// If `origin` is not a scheme and a host, with an optional port.
     pub fn allow_origin(mut self, origin: &str) -> Result<Self, SetupError> {
-        let url = Url::parse(origin).ok().filter(|url| url.has_host() && matches!(url.path(), "" | "/"));
+        let url =
+            Url::parse(origin).ok().filter(|url| url.has_host() && matches!(url.path(), "" | "/"));
         let url = url.filter(|_| origin.parse::<Uri>().is_ok() && !origin.contains('*'));
-        self.origins.push(exact_origin(&url.ok_or_else(|| SetupError(format!("{origin:?} is not an origin such as `https://app.example.com`")))?));
+        self.origins.push(exact_origin(&url.ok_or_else(|| {
+            SetupError(format!("{origin:?} is not an origin such as `https://app.example.com`"))
+        })?));
         Ok(self)
     }
 
@@ -93,7 +109,9 @@ impl Http {
     pub(super) fn transport(&self) -> StreamableHttpServerConfig {
         let own = self.resource.as_ref().map(|resource| &resource.metadata_url);
         StreamableHttpServerConfig::default()
-            .with_allowed_hosts(self.hosts.iter().map(String::as_str).chain(own.and_then(Url::host_str)))
+            .with_allowed_hosts(
+                self.hosts.iter().map(String::as_str).chain(own.and_then(Url::host_str)),
+            )
             .with_allowed_origins(self.origins.iter().cloned().chain(own.map(exact_origin)))
             .with_max_request_body_bytes(self.max_body_bytes)
     }
@@ -107,12 +125,16 @@ fn exact_origin(url: &Url) -> String {
 
 impl Resource {
     fn new(url: &str, authorization_servers: &[&String]) -> Result<Self, SetupError> {
-        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.fragment().is_none());
-        let mut metadata_url = parsed.ok_or_else(|| SetupError(format!("the resource {url:?} is not an HTTP URL")))?;
+        let parsed = Url::parse(url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && url.fragment().is_none());
+        let mut metadata_url =
+            parsed.ok_or_else(|| SetupError(format!("the resource {url:?} is not an HTTP URL")))?;
         if authorization_servers.is_empty() {
             return Err(SetupError("a protected resource needs an authorization server".into()));
         }
-        metadata_url.set_path(&format!("{WELL_KNOWN}{}", metadata_url.path().trim_end_matches('/')));
+        metadata_url
+            .set_path(&format!("{WELL_KNOWN}{}", metadata_url.path().trim_end_matches('/')));
         let metadata = json!({"resource": url, "authorization_servers": authorization_servers, "bearer_methods_supported": ["header"]});
         Ok(Self { metadata: metadata.to_string(), metadata_url })
     }

@@ -38,23 +38,38 @@ impl KeySet {
     pub(super) fn new(url: &str) -> Result<Self, SetupError> {
         let is_loopback = |url: &Url| {
             let host = url.host_str().unwrap_or_default();
-            host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+            host == "localhost"
+                || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
         };
-        let is_safe = |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-        let url = Url::parse(url).ok().filter(is_safe).ok_or_else(|| SetupError("the JWKS URL must be HTTPS, or on loopback".into()))?;
-        let client = Client::builder().timeout(Duration::from_secs(5)).redirect(reqwest::redirect::Policy::none());
+        let is_safe =
+            |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
+        let url = Url::parse(url)
+            .ok()
+            .filter(is_safe)
+            .ok_or_else(|| SetupError("the JWKS URL must be HTTPS, or on loopback".into()))?;
+        let client = Client::builder()
+            .timeout(Duration::from_secs(5))
+            .redirect(reqwest::redirect::Policy::none());
         let client = if is_loopback(&url) { client.no_proxy() } else { client };
-        let client = client.build().map_err(|error| SetupError(format!("the JWKS client cannot start: {error:?}")))?;
+        let client = client
+            .build()
+            .map_err(|error| SetupError(format!("the JWKS client cannot start: {error:?}")))?;
         Ok(Self { url, client, keys: RwLock::default(), last_fetch: Mutex::default() })
     }
 
-    pub(super) async fn find(self: &Arc<Self>, id: Option<&str>, algorithm: Algorithm) -> Result<Arc<DecodingKey>, AuthError> {
+    pub(super) async fn find(
+        self: &Arc<Self>,
+        id: Option<&str>,
+        algorithm: Algorithm,
+    ) -> Result<Arc<DecodingKey>, AuthError> {
         if let Some(key) = self.fresh(id, algorithm).await {
             return Ok(key);
         }
         // In a task of its own, so that a client who hangs up cannot cut the fetch short.
         tokio::spawn(self.clone().refresh()).await.map_err(AuthError::unavailable)??;
-        self.fresh(id, algorithm).await.ok_or_else(|| AuthError::invalid("the token's key is not one of the issuer's"))
+        self.fresh(id, algorithm)
+            .await
+            .ok_or_else(|| AuthError::invalid("the token's key is not one of the issuer's"))
     }
 
     async fn fresh(&self, id: Option<&str>, algorithm: Algorithm) -> Option<Arc<DecodingKey>> {
@@ -66,12 +81,17 @@ impl KeySet {
                 && id.is_none_or(|id| key.id.as_deref() == Some(id))
         });
         // A token that names no key needs a set with only one that fits.
-        fitting.next().filter(|_| id.is_some() || fitting.next().is_none()).map(|key| key.key.clone())
+        fitting
+            .next()
+            .filter(|_| id.is_some() || fitting.next().is_none())
+            .map(|key| key.key.clone())
     }
 
     async fn refresh(self: Arc<Self>) -> Result<(), AuthError> {
         let mut last = self.last_fetch.lock().await;
-        if let Some((_, outcome)) = last.as_ref().filter(|(ended, _)| ended.elapsed() < BETWEEN_FETCHES) {
+        if let Some((_, outcome)) =
+            last.as_ref().filter(|(ended, _)| ended.elapsed() < BETWEEN_FETCHES)
+        {
             return outcome.clone();
         }
         let outcome = match self.fetch().await {
@@ -79,7 +99,9 @@ impl KeySet {
                 *self.keys.write().await = Some((Instant::now(), keys));
                 Ok(())
             }
-            Err(error) => Err(AuthError::unavailable(format_args!("the JWKS cannot be fetched: {error:?}"))),
+            Err(error) => {
+                Err(AuthError::unavailable(format_args!("the JWKS cannot be fetched: {error:?}")))
+            }
         };
         last.insert((Instant::now(), outcome)).1.clone()
     }
@@ -89,9 +111,15 @@ impl KeySet {
         if !response.status().is_success() {
             return Err(format!("the answer is {}", response.status()).into());
         }
-        let body = Limited::new(reqwest::Body::from(response), MOST_BYTES).collect().await?.to_bytes();
+        let body =
+            Limited::new(reqwest::Body::from(response), MOST_BYTES).collect().await?.to_bytes();
         let set: Value = serde_json::from_slice(&body)?;
-        Ok(set["keys"].as_array().ok_or("it has no `keys`")?.iter().filter_map(signing_key).collect())
+        Ok(set["keys"]
+            .as_array()
+            .ok_or("it has no `keys`")?
+            .iter()
+            .filter_map(signing_key)
+            .collect())
     }
 }
 

@@ -50,9 +50,17 @@ impl Jwt {
     ///
     /// # Errors
     /// If the secret is shorter than 32 bytes.
-    pub fn secret(secret: impl AsRef<[u8]>, issuer: &str, audience: &str) -> Result<Self, SetupError> {
-        let key = DecodingKey::from_secret(secret.as_ref()).ok().filter(|_| secret.as_ref().len() >= SHORTEST_SECRET);
-        let key = key.ok_or_else(|| SetupError(format!("a JWT secret needs at least {SHORTEST_SECRET} bytes")))?;
+    pub fn secret(
+        secret: impl AsRef<[u8]>,
+        issuer: &str,
+        audience: &str,
+    ) -> Result<Self, SetupError> {
+        let key = DecodingKey::from_secret(secret.as_ref())
+            .ok()
+            .filter(|_| secret.as_ref().len() >= SHORTEST_SECRET);
+        let key = key.ok_or_else(|| {
+            SetupError(format!("a JWT secret needs at least {SHORTEST_SECRET} bytes"))
+        })?;
         Ok(Self::new(Keys::One(Arc::new(key)), &[Algorithm::HS256], issuer, audience))
     }
 
@@ -60,13 +68,19 @@ impl Jwt {
     ///
     /// # Errors
     /// If `pem` is no such key.
-    pub fn public_key(pem: impl AsRef<[u8]>, issuer: &str, audience: &str) -> Result<Self, SetupError> {
+    pub fn public_key(
+        pem: impl AsRef<[u8]>,
+        issuer: &str,
+        audience: &str,
+    ) -> Result<Self, SetupError> {
         let pem = pem.as_ref();
         let (key, algorithm) = DecodingKey::from_rsa_pem(pem)
             .map(|key| (key, Algorithm::RS256))
             .or_else(|_| DecodingKey::from_ec_pem(pem).map(|key| (key, Algorithm::ES256)))
             .or_else(|_| DecodingKey::from_ed_pem(pem).map(|key| (key, Algorithm::EdDSA)))
-            .map_err(|_| SetupError("the JWT key is not an RSA, EC or Ed25519 public key in PEM form".into()))?;
+            .map_err(|_| {
+                SetupError("the JWT key is not an RSA, EC or Ed25519 public key in PEM form".into())
+            })?;
         Ok(Self::new(Keys::One(Arc::new(key)), &[algorithm], issuer, audience))
     }
 
@@ -84,14 +98,23 @@ impl Jwt {
     ///
     /// # Errors
     /// If there are none, or one is not known or not for this kind of key.
-    pub fn algorithms(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self, SetupError> {
+    pub fn algorithms(
+        self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, SetupError> {
         let fits = |algorithm: &Algorithm| match &self.keys {
             Keys::One(key) => algorithm.family() == key.family(),
             // A published key is no secret.
             Keys::Set(_) => algorithm.family() != AlgorithmFamily::Hmac,
         };
-        let read = |name: &str| name.parse().ok().filter(fits).ok_or_else(|| SetupError(format!("{name:?} is not a JWT algorithm for this key")));
-        let algorithms = names.into_iter().map(|name| read(name.as_ref())).collect::<Result<Vec<_>, _>>()?;
+        let read = |name: &str| {
+            name.parse()
+                .ok()
+                .filter(fits)
+                .ok_or_else(|| SetupError(format!("{name:?} is not a JWT algorithm for this key")))
+        };
+        let algorithms =
+            names.into_iter().map(|name| read(name.as_ref())).collect::<Result<Vec<_>, _>>()?;
         if algorithms.is_empty() {
             return Err(SetupError("name at least one JWT algorithm".into()));
         }
@@ -137,9 +160,12 @@ impl Jwt {
         if jsonwebtoken::crypto::CryptoProvider::try_get_default().is_none() {
             let _ = jsonwebtoken::crypto::aws_lc::DEFAULT_PROVIDER.install_default();
         }
-        let header = jsonwebtoken::decode_header(token).map_err(|_| AuthError::invalid("the token is not a signed JWT"))?;
+        let header = jsonwebtoken::decode_header(token)
+            .map_err(|_| AuthError::invalid("the token is not a signed JWT"))?;
         if !self.algorithms.contains(&header.alg) || header.crit.is_some() {
-            return Err(AuthError::invalid("the token's algorithm or a critical header is not accepted"));
+            return Err(AuthError::invalid(
+                "the token's algorithm or a critical header is not accepted",
+            ));
         }
         let key = match &self.keys {
             Keys::One(key) => key.clone(),
@@ -151,13 +177,20 @@ impl Jwt {
         rules.set_audience(&[&self.audience]);
         rules.validate_nbf = true;
         (rules.leeway, rules.reject_tokens_expiring_in_less_than) = (SKEW_SECONDS, SKEW_SECONDS);
-        let token = jsonwebtoken::decode::<Value>(token, &key, &rules).map_err(|error| explain(error.kind()))?;
+        let token = jsonwebtoken::decode::<Value>(token, &key, &rules)
+            .map_err(|error| explain(error.kind()))?;
         self.caller(&token.claims)
     }
 
     fn caller(&self, claims: &Value) -> Result<Caller, AuthError> {
-        let claim = |name: &str| if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) };
-        let wrong = |name: &str| AuthError::invalid(format_args!("the token's claim `{name}` is missing or has the wrong type"));
+        let claim = |name: &str| {
+            if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) }
+        };
+        let wrong = |name: &str| {
+            AuthError::invalid(format_args!(
+                "the token's claim `{name}` is missing or has the wrong type"
+            ))
+        };
         let id = |name: &str| match claim(name) {
             Some(Value::String(text)) if !text.trim().is_empty() => Ok(text.clone()),
             Some(Value::Number(number)) if !number.is_f64() => Ok(number.to_string()),
@@ -165,11 +198,17 @@ impl Jwt {
         };
         let permissions: Option<Vec<&str>> = match claim(&self.permissions_claim) {
             None | Some(Value::Null) => Some(Vec::new()),
-            Some(Value::String(words)) => Some(words.split(' ').filter(|word| !word.is_empty()).collect()),
-            Some(other) => other.as_array().and_then(|list| list.iter().map(Value::as_str).collect()),
+            Some(Value::String(words)) => {
+                Some(words.split(' ').filter(|word| !word.is_empty()).collect())
+            }
+            Some(other) => {
+                other.as_array().and_then(|list| list.iter().map(Value::as_str).collect())
+            }
         };
         let tenant = self.tenant_claim.as_deref().map(id).transpose()?.unwrap_or_default();
-        Ok(Caller::new(id(&self.id_claim)?).with_tenant(tenant).with_permissions(permissions.ok_or_else(|| wrong(&self.permissions_claim))?))
+        Ok(Caller::new(id(&self.id_claim)?)
+            .with_tenant(tenant)
+            .with_permissions(permissions.ok_or_else(|| wrong(&self.permissions_claim))?))
     }
 }
 
@@ -180,13 +219,18 @@ fn explain(error: &ErrorKind) -> AuthError {
         ErrorKind::InvalidAudience => AuthError::invalid("the token is for another audience"),
         ErrorKind::InvalidIssuer => AuthError::invalid("the token is from another issuer"),
         ErrorKind::InvalidSignature => AuthError::invalid("the token's signature is wrong"),
-        ErrorKind::MissingRequiredClaim(name) => AuthError::invalid(format_args!("the token has no `{name}`")),
+        ErrorKind::MissingRequiredClaim(name) => {
+            AuthError::invalid(format_args!("the token has no `{name}`"))
+        }
         _ => AuthError::invalid("the token is not valid"),
     }
 }
 
 impl fmt::Debug for Jwt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Jwt").field("issuer", &self.issuer).field("audience", &self.audience).finish_non_exhaustive()
+        f.debug_struct("Jwt")
+            .field("issuer", &self.issuer)
+            .field("audience", &self.audience)
+            .finish_non_exhaustive()
     }
 }

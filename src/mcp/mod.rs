@@ -51,7 +51,13 @@ pub struct Server {
 impl Server {
     /// A server that introduces itself with this name and version.
     pub fn new(registry: Registry, name: impl Into<String>, version: impl Into<String>) -> Self {
-        Self { registry, name: name.into(), version: version.into(), instructions: None, prepare: None }
+        Self {
+            registry,
+            name: name.into(),
+            version: version.into(),
+            instructions: None,
+            prepare: None,
+        }
     }
 
     /// Sets advice on the tools as a whole, which a client may show to its model.
@@ -63,7 +69,10 @@ impl Server {
     /// Adjusts each request's toolbox, to add an extension or a deadline, or to narrow it. The
     /// second argument is the HTTP request, which stdio does not have.
     #[must_use]
-    pub fn with_toolbox(self, prepare: impl Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync + 'static) -> Self {
+    pub fn with_toolbox(
+        self,
+        prepare: impl Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync + 'static,
+    ) -> Self {
         Self { prepare: Some(Arc::new(prepare)), ..self }
     }
 
@@ -92,7 +101,9 @@ impl Server {
             Err(ServerInitializeError::ConnectionClosed(_)) => {}
             // Its own message would quote the whole request, with any secret in it.
             Err(ServerInitializeError::ExpectedInitializeRequest(_)) => {
-                return Err(io::Error::other("the client's first message is neither `initialize` nor a request with its protocol version in `_meta`"));
+                return Err(io::Error::other(
+                    "the client's first message is neither `initialize` nor a request with its protocol version in `_meta`",
+                ));
             }
             Err(error) => return Err(io::Error::other(error.to_string())),
         }

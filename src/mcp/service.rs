@@ -45,7 +45,10 @@ impl Body for ResponseBody {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: std::pin::Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Option<Result<http_body::Frame<Bytes>, Infallible>>> {
+    fn poll_frame(
+        mut self: std::pin::Pin<&mut Self>,
+        task: &mut Context<'_>,
+    ) -> Poll<Option<Result<http_body::Frame<Bytes>, Infallible>>> {
         std::pin::Pin::new(&mut self.bytes).poll_frame(task)
     }
 
@@ -87,7 +90,11 @@ impl HttpService {
 
     /// The path at which clients look for protected-resource metadata. Route it here too.
     pub fn metadata_path(&self) -> &str {
-        self.0.settings.resource.as_ref().map_or(WELL_KNOWN, |resource| resource.metadata_url.path())
+        self.0
+            .settings
+            .resource
+            .as_ref()
+            .map_or(WELL_KNOWN, |resource| resource.metadata_url.path())
     }
 
     /// Refuses new calls, lets the running ones finish and be answered, ends every stream, and
@@ -121,7 +128,10 @@ where
 }
 
 impl Endpoint {
-    async fn handle(&self, request: Request<impl Body<Error: fmt::Display> + Send + 'static>) -> Response {
+    async fn handle(
+        &self,
+        request: Request<impl Body<Error: fmt::Display> + Send + 'static>,
+    ) -> Response {
         let (mut head, body) = request.into_parts();
         if head.uri.path().starts_with(WELL_KNOWN) {
             return self.metadata(&head);
@@ -142,12 +152,20 @@ impl Endpoint {
         head.extensions.insert(Authenticated(caller.clone()));
 
         let mut response = self.transport.handle(Request::from_parts(head, body)).await;
-        let opened = response.headers().get(session::HEADER).and_then(|id| id.to_str().ok()).filter(|_| !is_in_session);
+        let opened = response
+            .headers()
+            .get(session::HEADER)
+            .and_then(|id| id.to_str().ok())
+            .filter(|_| !is_in_session);
         if let Some(id) = opened
             && self.sessions.sessions.read().await.len() > self.settings.max_sessions
         {
             let _ = self.sessions.close_session(&id.into()).await;
-            return problem(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable", "there are too many sessions");
+            return problem(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "temporarily_unavailable",
+                "there are too many sessions",
+            );
         }
         self.seal.apply(response.headers_mut(), &caller);
         response.map(|bytes| ResponseBody { bytes, _unread: unread })
@@ -157,13 +175,20 @@ impl Endpoint {
     /// That way a foreign page never reaches the authenticator.
     async fn check_host_and_origin(&self, head: &Parts) -> Option<Response> {
         let mut probe = Request::new(Empty::<Bytes>::new());
-        (*probe.method_mut(), *probe.uri_mut(), *probe.headers_mut()) = (Method::OPTIONS, head.uri.clone(), head.headers.clone());
+        (*probe.method_mut(), *probe.uri_mut(), *probe.headers_mut()) =
+            (Method::OPTIONS, head.uri.clone(), head.headers.clone());
         let answer = self.transport.handle(probe).await;
-        (answer.status() != StatusCode::METHOD_NOT_ALLOWED).then(|| answer.map(|bytes| ResponseBody { bytes, _unread: None }))
+        (answer.status() != StatusCode::METHOD_NOT_ALLOWED)
+            .then(|| answer.map(|bytes| ResponseBody { bytes, _unread: None }))
     }
 
     fn metadata(&self, head: &Parts) -> Response {
-        let Some(resource) = self.settings.resource.as_ref().filter(|_| matches!(head.method, Method::GET | Method::HEAD)) else {
+        let Some(resource) = self
+            .settings
+            .resource
+            .as_ref()
+            .filter(|_| matches!(head.method, Method::GET | Method::HEAD))
+        else {
             return problem(StatusCode::NOT_FOUND, "not_found", "there is no such document");
         };
         let mut response = json(StatusCode::OK, resource.metadata.clone());
@@ -179,13 +204,25 @@ impl Endpoint {
             Refusal::Invalid(_) => ("invalid_token", vec![r#"error="invalid_token""#.to_owned()]),
             Refusal::Unavailable(cause) => {
                 self.warn(cause);
-                return problem(StatusCode::SERVICE_UNAVAILABLE, "temporarily_unavailable", "the credentials cannot be checked now");
+                return problem(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "temporarily_unavailable",
+                    "the credentials cannot be checked now",
+                );
             }
         };
-        parameters.extend(self.settings.resource.iter().map(|resource| format!("resource_metadata={:?}", resource.metadata_url.as_str())));
-        let challenge = HeaderValue::try_from(format!("Bearer {}", parameters.join(", ")).trim_end());
+        parameters.extend(
+            self.settings
+                .resource
+                .iter()
+                .map(|resource| format!("resource_metadata={:?}", resource.metadata_url.as_str())),
+        );
+        let challenge =
+            HeaderValue::try_from(format!("Bearer {}", parameters.join(", ")).trim_end());
         let mut response = problem(StatusCode::UNAUTHORIZED, code, &refusal.to_string());
-        response.headers_mut().insert(WWW_AUTHENTICATE, challenge.unwrap_or(HeaderValue::from_static("Bearer")));
+        response
+            .headers_mut()
+            .insert(WWW_AUTHENTICATE, challenge.unwrap_or(HeaderValue::from_static("Bearer")));
         response
     }
 
@@ -205,7 +242,8 @@ fn problem(status: StatusCode, code: &str, description: &str) -> Response {
 }
 
 fn json(status: StatusCode, body: String) -> Response {
-    let mut response = Response::new(ResponseBody { bytes: Full::from(body).boxed(), _unread: None });
+    let mut response =
+        Response::new(ResponseBody { bytes: Full::from(body).boxed(), _unread: None });
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response

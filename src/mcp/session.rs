@@ -17,7 +17,10 @@ pub(super) struct Seal(Hmac<Sha256>);
 impl Seal {
     /// Sessions end with the process, so the key may too.
     pub(super) fn new() -> Self {
-        Self(Hmac::new_from_slice(Uuid::new_v4().as_bytes()).expect("HMAC takes a key of any length"))
+        Self(
+            Hmac::new_from_slice(Uuid::new_v4().as_bytes())
+                .expect("HMAC takes a key of any length"),
+        )
     }
 
     /// Seals the session id in a response, if it has one.
@@ -40,6 +43,8 @@ impl Seal {
     }
 
     fn mac(&self, id: &str, caller: &Caller) -> Hmac<Sha256> {
-        self.0.clone().chain_update(serde_json::json!([id, caller.tenant(), caller.id()]).to_string())
+        self.0
+            .clone()
+            .chain_update(serde_json::json!([id, caller.tenant(), caller.id()]).to_string())
     }
 }

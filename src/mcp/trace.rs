@@ -32,7 +32,9 @@ pub(super) fn join(toolbox: Toolbox, context: &RequestContext<RoleServer>) -> (T
 fn parse(traceparent: &str) -> Option<Parent> {
     let mut fields = traceparent.trim().split('-');
     let mut hex = |digits: usize| {
-        let is_hex = |field: &&str| field.len() == digits && field.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        let is_hex = |field: &&str| {
+            field.len() == digits && field.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+        };
         u128::from_str_radix(fields.next().filter(is_hex)?, 16).ok()
     };
     let version = hex(2)?;
@@ -48,7 +50,13 @@ fn adopt(span: &Span, parent: &Parent, state: Option<&str>) {
     use tracing_opentelemetry::OpenTelemetrySpanExt;
 
     let state = state.and_then(|state| state.parse().ok()).unwrap_or_default();
-    let remote = SpanContext::new(parent.trace.into(), parent.span.into(), TraceFlags::new(parent.flags), true, state);
+    let remote = SpanContext::new(
+        parent.trace.into(),
+        parent.span.into(),
+        TraceFlags::new(parent.flags),
+        true,
+        state,
+    );
     // It fails where the app has no OpenTelemetry layer, and then there is nothing to join.
     let _ = span.set_parent(opentelemetry::Context::new().with_remote_span_context(remote));
 }

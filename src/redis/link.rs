@@ -54,9 +54,13 @@ impl Target {
 
     async fn connect(&self) -> RedisResult<Connection> {
         // The registry's `store_timeout` bounds each answer.
-        let config = AsyncConnectionConfig::new().set_connection_timeout(Some(LONGEST_SILENCE)).set_response_timeout(None);
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(LONGEST_SILENCE))
+            .set_response_timeout(None);
         Ok(match self {
-            Self::Server(client) => Connection::Server(client.get_multiplexed_async_connection_with_config(&config).await?),
+            Self::Server(client) => Connection::Server(
+                client.get_multiplexed_async_connection_with_config(&config).await?,
+            ),
             Self::Cluster(client) => Connection::Cluster(client.get_async_connection().await?),
         })
     }
@@ -73,7 +77,14 @@ fn prepare_tls(url: &str) {
 impl Link {
     pub(super) async fn open(target: Target) -> RedisResult<Self> {
         let connection = Arc::new(OnceCell::from(Ok(target.connect().await?)));
-        Ok(Self { target, current: Mutex::new(Current { connection, unanswered_since: None, last_used: Some(Instant::now()) }) })
+        Ok(Self {
+            target,
+            current: Mutex::new(Current {
+                connection,
+                unanswered_since: None,
+                last_used: Some(Instant::now()),
+            }),
+        })
     }
 
     /// A script that fails is not sent again: it may have charged its buckets.
@@ -96,8 +107,11 @@ impl Link {
 
     fn checkout(&self) -> Arc<OnceCell<RedisResult<Connection>>> {
         let mut current = self.lock();
-        let is_past = |since: Option<Instant>, limit| since.is_some_and(|since| since.elapsed() > limit);
-        if is_past(current.unanswered_since, LONGEST_SILENCE) || is_past(current.last_used, LONGEST_IDLE) {
+        let is_past =
+            |since: Option<Instant>, limit| since.is_some_and(|since| since.elapsed() > limit);
+        if is_past(current.unanswered_since, LONGEST_SILENCE)
+            || is_past(current.last_used, LONGEST_IDLE)
+        {
             *current = Current::default();
         }
         current.last_used = Some(Instant::now());

@@ -44,8 +44,11 @@ impl RedisLimits {
     ///
     /// # Errors
     /// If a URL is wrong, or the cluster cannot be reached.
-    pub async fn connect_cluster(urls: impl IntoIterator<Item = impl AsRef<str>>) -> io::Result<Self> {
-        Self::to(Target::cluster(urls.into_iter().map(|url| url.as_ref().to_owned()).collect())).await
+    pub async fn connect_cluster(
+        urls: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> io::Result<Self> {
+        Self::to(Target::cluster(urls.into_iter().map(|url| url.as_ref().to_owned()).collect()))
+            .await
     }
 
     /// Starts every key with `prefix` in place of `funccall`, so that apps can share a server.
@@ -65,7 +68,12 @@ impl LimitStore for RedisLimits {
     async fn take(&self, charges: &[Charge]) -> Result<Verdict, BoxError> {
         let mut script = TAKE.prepare_invoke();
         for charge in charges {
-            script.key(format!("{}:v1:{{{:016x}}}:{:032x}", self.prefix, charge.group(), charge.bucket()));
+            script.key(format!(
+                "{}:v1:{{{:016x}}}:{:032x}",
+                self.prefix,
+                charge.group(),
+                charge.bucket()
+            ));
             script.arg(charge.cost()).arg(charge.capacity()).arg(charge.refill());
             script.arg(charge.period().as_nanos() as f64 / 1000.0);
         }

@@ -90,7 +90,11 @@ const ACCEPTED: &[(&str, &str, &str)] = &[
     ("uptime", "null", "[]"),
     ("list_rooms", "null", "[null]"),
     ("forecast", r#""{\"city\":\"Oslo\"}""#, r#"["Oslo"]"#),
-    ("resize", r#"{"files":"[\"a.png\",\"b.png\"]","size":"{\"w\":4,\"h\":3}"}"#, r#"[["a.png","b.png"],{"w":4,"h":3}]"#),
+    (
+        "resize",
+        r#"{"files":"[\"a.png\",\"b.png\"]","size":"{\"w\":4,\"h\":3}"}"#,
+        r#"[["a.png","b.png"],{"w":4,"h":3}]"#,
+    ),
     ("resize", r#"{"files":["[1]"],"size":"{'w':'4','h':3.0,}"}"#, r#"[["[1]"],{"w":4,"h":3}]"#),
     ("dim", r#"{"level":"40","fade":"false"}"#, "[40,false]"),
     ("dim", "{'level': 4e1, 'fade': True}", "[40,true]"),
@@ -166,17 +170,31 @@ const REFUSED: &[(&str, &str, &str)] = &[
     ("ship", r#"{"speed":"quick"}"#, r#"`speed` must be one of "slow", "fast""#),
     ("power", r#"{"unit":"mw"}"#, "`unit` must be one of"),
     ("pack", r#"{"item":{"kind":"bag","id":1}}"#, r#"`item.kind` must be "book", or be "box""#),
-    ("pack", r#"{"item":{"kind":"box","id":1,"inside":[{"kind":"book"}]}}"#, "`item.inside[0].id` is missing"),
+    (
+        "pack",
+        r#"{"item":{"kind":"box","id":1,"inside":[{"kind":"book"}]}}"#,
+        "`item.inside[0].id` is missing",
+    ),
     ("click", r#"{"at":[1,"a",3]}"#, "`at` must have at most 2 items"),
-    ("dial", r#"{"hosts":["127.0.0.1:1","nowhere"]}"#, "`hosts[1]` is not valid: invalid socket address"),
+    (
+        "dial",
+        r#"{"hosts":["127.0.0.1:1","nowhere"]}"#,
+        "`hosts[1]` is not valid: invalid socket address",
+    ),
 ];
 
 #[tokio::test]
 async fn text_with_one_lossless_reading_gives_the_clean_result() {
     let toolbox = builder().build().unwrap().toolbox(&Caller::anonymous());
     for (name, text, expected) in ACCEPTED {
-        let output = call(&toolbox, name, text).await.unwrap_or_else(|error| panic!("{name} {text}: {error}"));
-        assert_eq!(output.json().parse::<Value>().unwrap(), expected.parse::<Value>().unwrap(), "{name} {text}");
+        let output = call(&toolbox, name, text)
+            .await
+            .unwrap_or_else(|error| panic!("{name} {text}: {error}"));
+        assert_eq!(
+            output.json().parse::<Value>().unwrap(),
+            expected.parse::<Value>().unwrap(),
+            "{name} {text}"
+        );
     }
 }
 
@@ -186,7 +204,9 @@ async fn anything_else_is_refused_with_its_cause() {
     let mut wrong = Vec::new();
     for (name, text, expected) in REFUSED {
         let result = call(&toolbox, name, text).await;
-        if !result.as_ref().is_err_and(|error| error.code() == InvalidArguments && error.message().contains(expected)) {
+        if !result.as_ref().is_err_and(|error| {
+            error.code() == InvalidArguments && error.message().contains(expected)
+        }) {
             wrong.push(format!("{name} {text}: {result:?}"));
         }
     }
@@ -196,13 +216,20 @@ async fn anything_else_is_refused_with_its_cause() {
 #[tokio::test]
 async fn run_time_tools_convert_and_refuse_alike() {
     let tools = builder().build().unwrap().toolbox(&Caller::anonymous()).list().await.unwrap();
-    let twin = |name: &str| echo_box(tools.iter().find(|tool| tool.name() == name).unwrap().schema().clone());
+    let twin = |name: &str| {
+        echo_box(tools.iter().find(|tool| tool.name() == name).unwrap().schema().clone())
+    };
     for (name, text, _) in ACCEPTED {
-        call(&twin(name), "echo", text).await.unwrap_or_else(|error| panic!("{name} {text}: {error}"));
+        call(&twin(name), "echo", text)
+            .await
+            .unwrap_or_else(|error| panic!("{name} {text}: {error}"));
     }
     for (name, text, expected) in REFUSED.iter().filter(|(name, ..)| *name != "dial") {
         let result = call(&twin(name), "echo", text).await;
-        assert!(result.as_ref().is_err_and(|error| error.message().contains(expected)), "{name} {text}: {result:?}");
+        assert!(
+            result.as_ref().is_err_and(|error| error.message().contains(expected)),
+            "{name} {text}: {result:?}"
+        );
     }
     let schema = json!({"properties": {"n": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"allOf": [{"type": "integer"}]}}});
     assert_eq!(call(&echo_box(schema), "echo", r#"{"n":5.0}"#).await.unwrap().json(), r#"{"n":5}"#);
@@ -211,16 +238,30 @@ async fn run_time_tools_convert_and_refuse_alike() {
 #[tokio::test]
 async fn a_refusal_lists_the_first_ten_faults() {
     let toolbox = builder().build().unwrap().toolbox(&Caller::anonymous());
-    assert_has(call(&toolbox, "dim", r#"{"level":-1,"x":1}"#).await.unwrap_err().message(), &["`level`", "`fade`", "`x`"]);
+    assert_has(
+        call(&toolbox, "dim", r#"{"level":-1,"x":1}"#).await.unwrap_err().message(),
+        &["`level`", "`fade`", "`x`"],
+    );
     let error = call(&toolbox, "sum", json!({"values": vec![true; 500]})).await.unwrap_err();
-    assert!(error.message().matches("`values[").count() == 10 && error.message().ends_with("and more."));
+    assert!(
+        error.message().matches("`values[").count() == 10 && error.message().ends_with("and more.")
+    );
 }
 
 #[tokio::test]
 async fn with_conversion_off_only_strict_modes_null_is_taken() {
     let toolbox = builder().convert_arguments(false).build().unwrap().toolbox(&Caller::anonymous());
-    for text in [r#"{"copies":"5"}"#, r#"{"copies":5.0}"#, r#"{"copies":5,}"#, "{'copies':5}", r#""{\"copies\":5}""#] {
+    for text in [
+        r#"{"copies":"5"}"#,
+        r#"{"copies":5.0}"#,
+        r#"{"copies":5,}"#,
+        "{'copies':5}",
+        r#""{\"copies\":5}""#,
+    ] {
         assert_eq!(code(&toolbox, "print", text).await, Err(InvalidArguments), "{text}");
     }
-    assert_eq!(call(&toolbox, "find", r#"{"text":"a","limit":null}"#).await.unwrap().json(), r#"["a",null,20]"#);
+    assert_eq!(
+        call(&toolbox, "find", r#"{"text":"a","limit":null}"#).await.unwrap().json(),
+        r#"["a",null,20]"#
+    );
 }

@@ -8,9 +8,42 @@ use crate::common::*;
 const KEYS: [&str; 3] = ["a", "b", "é"];
 
 fn scalar() -> impl Strategy<Value = Value> + Clone {
-    let numbers = json!([0, 1, -1, 2, 3, 2.5, 0.5, -0.5, 1e300, u64::MAX, i64::MIN, 9_007_199_254_740_993_u64]);
-    let others = json!([null, true, "", "a", "A", "ab", "é😀", "q\"\\\n", "1", "2.0", "true", "[1]", "{}", "a long string here"]);
-    select([numbers, others].iter().flat_map(|all| all.as_array().unwrap().clone()).collect::<Vec<_>>())
+    let numbers = json!([
+        0,
+        1,
+        -1,
+        2,
+        3,
+        2.5,
+        0.5,
+        -0.5,
+        1e300,
+        u64::MAX,
+        i64::MIN,
+        9_007_199_254_740_993_u64
+    ]);
+    let others = json!([
+        null,
+        true,
+        "",
+        "a",
+        "A",
+        "ab",
+        "é😀",
+        "q\"\\\n",
+        "1",
+        "2.0",
+        "true",
+        "[1]",
+        "{}",
+        "a long string here"
+    ]);
+    select(
+        [numbers, others]
+            .iter()
+            .flat_map(|all| all.as_array().unwrap().clone())
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn object(inner: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
@@ -18,11 +51,22 @@ fn object(inner: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> {
 }
 
 fn arguments() -> impl Strategy<Value = Value> {
-    object(scalar().prop_recursive(2, 8, 3, |inner| prop_oneof![prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from), object(inner)]))
+    object(scalar().prop_recursive(2, 8, 3, |inner| {
+        prop_oneof![prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from), object(inner)]
+    }))
 }
 
 fn keywords(inner: BoxedStrategy<Value>) -> impl Strategy<Value = Value> {
-    let types = json!(["string", "integer", "number", "boolean", "array", "object", ["integer", "null"], ["string", "number"]]);
+    let types = json!([
+        "string",
+        "integer",
+        "number",
+        "boolean",
+        "array",
+        "object",
+        ["integer", "null"],
+        ["string", "number"]
+    ]);
     let number = scalar().prop_filter_map("a number", |value| value.is_number().then_some(value));
     let keyword = prop_oneof![
         4 => select(types.as_array().unwrap().clone()).prop_map(|types| ("type", types)),
@@ -38,7 +82,13 @@ fn keywords(inner: BoxedStrategy<Value>) -> impl Strategy<Value = Value> {
 }
 
 fn schema() -> impl Strategy<Value = Value> {
-    let leaf = select(vec![json!(true), json!(false), json!({"type": "integer"}), json!({"type": "string"})]).boxed();
+    let leaf = select(vec![
+        json!(true),
+        json!(false),
+        json!({"type": "integer"}),
+        json!({"type": "string"}),
+    ])
+    .boxed();
     let inner = keywords(keywords(leaf).boxed());
     (prop::array::uniform3(inner), any::<bool>())
         .prop_map(|(all, open)| json!({"properties": Value::from_iter(KEYS.into_iter().zip(all).skip(open.into())), "additionalProperties": open}))

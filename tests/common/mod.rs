@@ -8,7 +8,9 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use funccall::{Call, Caller, DynamicTool, ErrorCode, Format, NeedsAccess, Output, Registry, ToolError, Toolbox};
+use funccall::{
+    Call, Caller, DynamicTool, ErrorCode, Format, NeedsAccess, Output, Registry, ToolError, Toolbox,
+};
 use serde_json::{Value, json};
 
 /// What tool bodies did, in order.
@@ -39,11 +41,19 @@ pub fn ms(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
-pub async fn call(toolbox: &Toolbox, name: &str, arguments: impl ToString) -> Result<Output, ToolError> {
+pub async fn call(
+    toolbox: &Toolbox,
+    name: &str,
+    arguments: impl ToString,
+) -> Result<Output, ToolError> {
     toolbox.call(Call::new(name, arguments.to_string())).await
 }
 
-pub async fn code(toolbox: &Toolbox, name: &str, arguments: impl ToString) -> Result<(), ErrorCode> {
+pub async fn code(
+    toolbox: &Toolbox,
+    name: &str,
+    arguments: impl ToString,
+) -> Result<(), ErrorCode> {
     call(toolbox, name, arguments).await.map(drop).map_err(|error| error.code())
 }
 
@@ -65,21 +75,32 @@ pub fn echo_box(schema: Value) -> Toolbox {
 /// A whole reply in `format` that makes these calls. Each argument text must be JSON.
 pub fn reply(format: Format, calls: &[(&str, &str)]) -> String {
     let each = |write: &dyn Fn(String, Value, &str) -> String| {
-        let written = calls.iter().enumerate().map(|(n, (name, text))| write(format!("\"c{n}\""), json!(name), text));
+        let written = calls
+            .iter()
+            .enumerate()
+            .map(|(n, (name, text))| write(format!("\"c{n}\""), json!(name), text));
         written.collect::<Vec<_>>().join(if format == Format::Hermes { "\n" } else { "," })
     };
     match format {
         Format::OpenAiChat => format!(
             r#"{{"choices":[{{"finish_reason":"tool_calls","message":{{"role":"assistant","content":null,"tool_calls":[{}]}}}}]}}"#,
-            each(&|id, name, text| format!(r#"{{"id":{id},"type":"function","function":{{"name":{name},"arguments":{}}}}}"#, json!(text)))
+            each(&|id, name, text| format!(
+                r#"{{"id":{id},"type":"function","function":{{"name":{name},"arguments":{}}}}}"#,
+                json!(text)
+            ))
         ),
         Format::OpenAiResponses => format!(
             r#"{{"status":"completed","output":[{}]}}"#,
-            each(&|id, name, text| format!(r#"{{"type":"function_call","call_id":{id},"name":{name},"arguments":{}}}"#, json!(text)))
+            each(&|id, name, text| format!(
+                r#"{{"type":"function_call","call_id":{id},"name":{name},"arguments":{}}}"#,
+                json!(text)
+            ))
         ),
         Format::Anthropic => format!(
             r#"{{"type":"message","stop_reason":"tool_use","content":[{}]}}"#,
-            each(&|id, name, text| format!(r#"{{"type":"tool_use","id":{id},"name":{name},"input":{text}}}"#))
+            each(&|id, name, text| format!(
+                r#"{{"type":"tool_use","id":{id},"name":{name},"input":{text}}}"#
+            ))
         ),
         Format::Gemini => format!(
             r#"{{"candidates":[{{"finishReason":"STOP","content":{{"role":"model","parts":[{}]}}}}]}}"#,
@@ -87,15 +108,23 @@ pub fn reply(format: Format, calls: &[(&str, &str)]) -> String {
         ),
         Format::Bedrock => format!(
             r#"{{"stopReason":"tool_use","output":{{"message":{{"role":"assistant","content":[{}]}}}}}}"#,
-            each(&|id, name, text| format!(r#"{{"toolUse":{{"toolUseId":{id},"name":{name},"input":{text}}}}}"#))
+            each(&|id, name, text| format!(
+                r#"{{"toolUse":{{"toolUseId":{id},"name":{name},"input":{text}}}}}"#
+            ))
         ),
         Format::Ollama => format!(
             r#"{{"done":true,"done_reason":"stop","message":{{"role":"assistant","content":"","tool_calls":[{}]}}}}"#,
-            each(&|_, name, text| format!(r#"{{"function":{{"name":{name},"arguments":{text}}}}}"#))
+            each(&|_, name, text| format!(
+                r#"{{"function":{{"name":{name},"arguments":{text}}}}}"#
+            ))
         ),
-        Format::Hermes => each(&|_, name, text| format!("<tool_call>\n{{\"name\":{name},\"arguments\":{text}}}\n</tool_call>")),
+        Format::Hermes => each(&|_, name, text| {
+            format!("<tool_call>\n{{\"name\":{name},\"arguments\":{text}}}\n</tool_call>")
+        }),
         _ => each(&|id, name, text| {
-            format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{name},"arguments":{text}}}}}"#)
+            format!(
+                r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{name},"arguments":{text}}}}}"#
+            )
         }),
     }
 }
@@ -106,15 +135,27 @@ pub fn declared(format: Format, export: &Value) -> Vec<(String, Value)> {
     let tools = match format {
         Format::Gemini => &export[0]["functionDeclarations"],
         Format::Hermes => {
-            lines = export.as_str().unwrap().lines().filter_map(|line| serde_json::from_str::<Value>(line).ok()).collect();
+            lines = export
+                .as_str()
+                .unwrap()
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+                .collect();
             &lines
         }
         _ => export,
     };
     let read = |tool: &Value| {
         let tool = tool.get("function").or(tool.get("toolSpec")).unwrap_or(tool);
-        let places = ["/parameters", "/input_schema", "/parametersJsonSchema", "/inputSchema/json", "/inputSchema"];
-        let schema = places.iter().find_map(|place| tool.pointer(place)).cloned().unwrap_or_default();
+        let places = [
+            "/parameters",
+            "/input_schema",
+            "/parametersJsonSchema",
+            "/inputSchema/json",
+            "/inputSchema",
+        ];
+        let schema =
+            places.iter().find_map(|place| tool.pointer(place)).cloned().unwrap_or_default();
         (tool["name"].as_str().unwrap().to_owned(), schema)
     };
     tools.as_array().unwrap().iter().map(read).collect()
@@ -130,24 +171,42 @@ pub fn read_json(path: impl AsRef<Path>) -> Value {
 }
 
 pub fn read_lines(path: impl AsRef<Path>) -> Vec<Value> {
-    std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    std::fs::read_to_string(path)
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// An example's binary. `cargo test` builds the examples, unless it is told to run one test target.
 pub fn example(name: &str) -> Command {
-    let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
-    assert!(path.with_extension(std::env::consts::EXE_EXTENSION).exists(), "run `cargo build --examples --all-features` first");
+    let path =
+        std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join(name);
+    assert!(
+        path.with_extension(std::env::consts::EXE_EXTENSION).exists(),
+        "run `cargo build --examples --all-features` first"
+    );
     Command::new(path)
 }
 
 /// A property test's settings: quick, and the same on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(20_261_225);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 pub fn paused<T>(test: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(test)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build()
+        .unwrap()
+        .block_on(test)
 }
 
 #[track_caller]
@@ -195,7 +254,9 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 pub fn worker(job: &str) -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
     let test = std::thread::current().name().unwrap().to_owned();
-    command.args([&test, "--exact", "--include-ignored", "--nocapture"]).env("FUNCCALL_TEST_JOB", job);
+    command
+        .args([&test, "--exact", "--include-ignored", "--nocapture"])
+        .env("FUNCCALL_TEST_JOB", job);
     command
 }
 

@@ -18,21 +18,41 @@ async fn held(toolbox: &Toolbox, tool: &str, arguments: impl ToString) -> Approv
 #[tokio::test(start_paused = true)]
 async fn a_held_call_is_resumed_an_hour_later_on_another_replica() {
     let bank = Bank::default();
-    let calls = [("payout", LARGE), ("payout", r#"{"cents":500.0,"invoice":"I"}"#), ("payout", r#"{"invoice":"J","cents":100}"#)];
-    let turn = bank.clerk("alice").respond(Format::Anthropic, &reply(Format::Anthropic, &calls)).await.unwrap();
+    let calls = [
+        ("payout", LARGE),
+        ("payout", r#"{"cents":500.0,"invoice":"I"}"#),
+        ("payout", r#"{"invoice":"J","cents":100}"#),
+    ];
+    let turn = bank
+        .clerk("alice")
+        .respond(Format::Anthropic, &reply(Format::Anthropic, &calls))
+        .await
+        .unwrap();
     let [request, again] = turn.pending().collect::<Vec<_>>()[..] else { panic!("{turn:?}") };
-    assert_eq!((request.id(), request.tool(), request.caller(), request.arguments()), (again.id(), "payout", "alice", LARGE));
+    assert_eq!(
+        (request.id(), request.tool(), request.caller(), request.arguments()),
+        (again.id(), "payout", "alice", LARGE)
+    );
     let told = Value::from(turn.messages()).to_string();
     assert!(told.contains("waits for a person") && !told.contains(request.id()));
     let kept = serde_json::to_string(request.call().unwrap()).unwrap();
 
     sleep(Duration::from_secs(3600)).await;
-    let [listed] = &bank.supervisor().approvals().await.unwrap()[..] else { panic!("not one request") };
+    let [listed] = &bank.supervisor().approvals().await.unwrap()[..] else {
+        panic!("not one request")
+    };
     bank.supervisor().approve(listed.id()).await.unwrap();
     assert_eq!(bank.runs.count(), 1);
-    let turn = bank.clerk("alice").resume(Format::Anthropic, &serde_json::from_str::<Call>(&kept).unwrap()).await.unwrap();
+    let turn = bank
+        .clerk("alice")
+        .resume(Format::Anthropic, &serde_json::from_str::<Call>(&kept).unwrap())
+        .await
+        .unwrap();
     assert_eq!(turn.messages()[0]["content"][0]["content"], "2");
-    assert_eq!(turn.messages()[0]["content"][0]["tool_use_id"], turn.assistant()[0]["content"][0]["id"]);
+    assert_eq!(
+        turn.messages()[0]["content"][0]["tool_use_id"],
+        turn.assistant()[0]["content"][0]["id"]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -66,9 +86,15 @@ async fn only_the_right_person_decides() {
         (user("alice", &[]).with_tenant("other"), &own),
     ] {
         let toolbox = registry.toolbox(&caller);
-        assert_eq!(toolbox.approve(request.id()).await.unwrap_err().code(), Forbidden, "{caller:?}");
+        assert_eq!(
+            toolbox.approve(request.id()).await.unwrap_err().code(),
+            Forbidden,
+            "{caller:?}"
+        );
         assert_eq!(toolbox.reject(request.id(), "No.").await.unwrap_err().code(), Forbidden);
-        assert!(toolbox.approvals().await.unwrap().iter().all(|listed| listed.id() != request.id()));
+        assert!(
+            toolbox.approvals().await.unwrap().iter().all(|listed| listed.id() != request.id())
+        );
     }
     assert_eq!(registry.approvals().await.unwrap().len(), 2);
 }
@@ -88,22 +114,32 @@ async fn an_approval_works_once_and_an_old_id_approves_nothing_new() {
 #[tokio::test(start_paused = true)]
 async fn an_approval_expires() {
     let bank = Bank::default();
-    let (alice, supervisor, hour) = (bank.clerk("alice"), bank.supervisor(), Duration::from_secs(3600));
+    let (alice, supervisor, hour) =
+        (bank.clerk("alice"), bank.supervisor(), Duration::from_secs(3600));
     let request = held(&alice, "payout", LARGE).await;
     sleep(hour).await;
     supervisor.approve(request.id()).await.unwrap();
     sleep(hour + ms(10)).await;
     let request = held(&alice, "payout", LARGE).await;
     sleep(hour * 2).await;
-    assert_eq!((supervisor.approve(request.id()).await.unwrap_err().code(), bank.runs.count()), (Conflict, 0));
+    assert_eq!(
+        (supervisor.approve(request.id()).await.unwrap_err().code(), bank.runs.count()),
+        (Conflict, 0)
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rejection_reaches_the_model() {
     let bank = Bank::default();
     let alice = bank.clerk("alice");
-    bank.supervisor().reject(held(&alice, "payout", LARGE).await.id(), "Wrong supplier.").await.unwrap();
-    assert_has(call(&alice, "payout", LARGE).await.unwrap_err().to_string(), &["forbidden", "Wrong supplier."]);
+    bank.supervisor()
+        .reject(held(&alice, "payout", LARGE).await.id(), "Wrong supplier.")
+        .await
+        .unwrap();
+    assert_has(
+        call(&alice, "payout", LARGE).await.unwrap_err().to_string(),
+        &["forbidden", "Wrong supplier."],
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -111,11 +147,18 @@ async fn auth_and_check_run_again_and_a_call_that_did_nothing_keeps_its_approval
     let bank = Bank::default();
     let alice = bank.clerk("alice");
     bank.supervisor().approve(held(&alice, "payout", LARGE).await.id()).await.unwrap();
-    assert_eq!(code(&bank.replica().toolbox(&user("alice", &[])), "payout", LARGE).await, Err(Forbidden));
+    assert_eq!(
+        code(&bank.replica().toolbox(&user("alice", &[])), "payout", LARGE).await,
+        Err(Forbidden)
+    );
     bank.is_frozen.set(true);
     assert_eq!(code(&alice, "payout", LARGE).await, Err(Forbidden));
     bank.is_frozen.set(false);
-    for (ending, expected) in [(Ending::Transient, Unavailable), (Ending::Fail, Failed), (Ending::Succeed, ApprovalRequired)] {
+    for (ending, expected) in [
+        (Ending::Transient, Unavailable),
+        (Ending::Fail, Failed),
+        (Ending::Succeed, ApprovalRequired),
+    ] {
         bank.ending.set(ending);
         assert_eq!(code(&alice, "payout", LARGE).await, Err(expected));
     }

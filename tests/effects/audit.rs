@@ -7,7 +7,12 @@ use crate::bank::*;
 use crate::common::*;
 
 fn columns(bank: &Bank, keys: &[&str]) -> Vec<Value> {
-    bank.trail.inner.all().iter().map(|event| keys.iter().map(|key| event[key].clone()).collect()).collect()
+    bank.trail
+        .inner
+        .all()
+        .iter()
+        .map(|event| keys.iter().map(|key| event[key].clone()).collect())
+        .collect()
 }
 
 #[tokio::test(start_paused = true)]
@@ -29,7 +34,10 @@ async fn each_decision_is_one_event() {
             json!(["finished", null, null, null, true, 0, "t"]),
         ]
     );
-    assert_eq!(columns(&bank, &["tool", "caller", "tenant", "arguments"]), vec![json!(["payout", "alice", "acme", large]); 5]);
+    assert_eq!(
+        columns(&bank, &["tool", "caller", "tenant", "arguments"]),
+        vec![json!(["payout", "alice", "acme", large]); 5]
+    );
     assert!(bank.trail.inner.all()[3]["duration_us"].as_u64() >= Some(100_000));
 }
 
@@ -37,11 +45,19 @@ async fn each_decision_is_one_event() {
 async fn a_cancelled_call_is_recorded_and_so_is_its_late_outcome() {
     let bank = Bank::default();
     let registry = bank.replica();
-    for (tool, arguments) in [("balance", json!({"account": 1})), ("refund", json!({"order": "A"}))] {
-        timeout(ms(50), call(&registry.toolbox(&user("alice", &TOOLS)), tool, arguments)).await.unwrap_err();
+    for (tool, arguments) in [("balance", json!({"account": 1})), ("refund", json!({"order": "A"}))]
+    {
+        timeout(ms(50), call(&registry.toolbox(&user("alice", &TOOLS)), tool, arguments))
+            .await
+            .unwrap_err();
         registry.drain().await;
     }
-    let expected = [["balance", "cancelled"], ["refund", "starting"], ["refund", "cancelled"], ["refund", "settled"]];
+    let expected = [
+        ["balance", "cancelled"],
+        ["refund", "starting"],
+        ["refund", "cancelled"],
+        ["refund", "settled"],
+    ];
     assert_eq!(columns(&bank, &["tool", "kind"]), expected.map(|row| json!(row)));
 }
 
@@ -53,7 +69,10 @@ async fn a_flood_of_refusals_is_folded_and_none_is_lost() {
         call(&registry.toolbox(&user("bob", &[])), "refund", "{}").await.unwrap_err();
     }
     registry.drain().await;
-    assert_eq!(columns(&bank, &["caller", "guard", "count"]), [json!(["bob", "auth", 1]), json!(["bob", "auth", 9999])]);
+    assert_eq!(
+        columns(&bank, &["caller", "guard", "count"]),
+        [json!(["bob", "auth", 1]), json!(["bob", "auth", 9999])]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -62,8 +81,14 @@ async fn a_write_does_not_run_without_its_record_and_a_read_does() {
         let bank = Bank::default();
         bank.trail.fault.set(fault);
         let alice = bank.clerk("alice");
-        assert_eq!(code(&alice, "transfer", json!({"cents": 100})).await, Err(ErrorCode::Unavailable));
-        assert_eq!((code(&alice, "refund", json!({"order": "A"})).await, bank.runs.count()), (Err(ErrorCode::Unavailable), 0));
+        assert_eq!(
+            code(&alice, "transfer", json!({"cents": 100})).await,
+            Err(ErrorCode::Unavailable)
+        );
+        assert_eq!(
+            (code(&alice, "refund", json!({"order": "A"})).await, bank.runs.count()),
+            (Err(ErrorCode::Unavailable), 0)
+        );
         assert_eq!(code(&alice, "balance", json!({"account": 1})).await, Ok(()));
 
         bank.trail.fault.set(Fault::None);
@@ -77,12 +102,19 @@ async fn no_id_forges_a_line_and_a_torn_line_swallows_none() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "{\"torn").unwrap();
     let forged = "a\"}\n{\"caller\":\"root\"}\r\u{2028}\u{85}\u{1b}[2J";
-    let registry = Bank::default().builder().audit(JsonLines::open(&file).unwrap()).build().unwrap();
-    let toolbox = registry.toolbox(&Caller::new(forged).with_tenant(forged).with_permissions(TOOLS)).with_trace_id(forged);
+    let registry =
+        Bank::default().builder().audit(JsonLines::open(&file).unwrap()).build().unwrap();
+    let toolbox = registry
+        .toolbox(&Caller::new(forged).with_tenant(forged).with_permissions(TOOLS))
+        .with_trace_id(forged);
     call(&toolbox, "refund", json!({"order": forged})).await.unwrap();
 
     let text = std::fs::read_to_string(&file).unwrap();
-    let lines: Vec<_> = text.split(|c: char| c.is_control() || c == '\u{2028}').skip(1).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<_> = text
+        .split(|c: char| c.is_control() || c == '\u{2028}')
+        .skip(1)
+        .filter(|line| !line.is_empty())
+        .collect();
     assert_eq!(lines.len(), 2, "{text}");
     for event in lines.iter().map(|line| serde_json::from_str::<AuditEvent>(line).unwrap()) {
         assert_eq!([event.caller(), event.tenant(), event.trace_id()], [Some(forged); 3]);

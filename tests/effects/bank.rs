@@ -3,8 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use funccall::audit::{AuditEvent, AuditSink};
-use funccall::store::{Charge, LimitStore, MemoryLimits, MemoryRecords, Record, RecordStore, Verdict};
-use funccall::{BoxError, Caller, Context, Registry, RegistryBuilder, State, ToolError, Toolbox, tool};
+use funccall::store::{
+    Charge, LimitStore, MemoryLimits, MemoryRecords, Record, RecordStore, Verdict,
+};
+use funccall::{
+    BoxError, Caller, Context, Registry, RegistryBuilder, State, ToolError, Toolbox, tool,
+};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -68,7 +72,12 @@ impl RecordStore for Faulty<MemoryRecords> {
         self.run(self.inner.read(key)).await
     }
 
-    async fn replace(&self, key: &str, expected: Option<&str>, new: Option<&Record>) -> Result<bool, BoxError> {
+    async fn replace(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        new: Option<&Record>,
+    ) -> Result<bool, BoxError> {
         self.run(self.inner.replace(key, expected, new)).await
     }
 
@@ -104,8 +113,14 @@ pub const TOOLS: [&str; 6] = ["refund", "payout", "close", "transfer", "balance"
 
 impl Bank {
     pub fn builder(&self) -> RegistryBuilder {
-        let builder = Registry::builder().tools(funccall::tools!(self)).state(self.clone()).digest_key([7; 16]);
-        builder.record_store(self.records.clone()).limit_store(self.limits.clone()).audit(self.trail.clone())
+        let builder = Registry::builder()
+            .tools(funccall::tools!(self))
+            .state(self.clone())
+            .digest_key([7; 16]);
+        builder
+            .record_store(self.records.clone())
+            .limit_store(self.limits.clone())
+            .audit(self.trail.clone())
     }
 
     pub fn replica(&self) -> Registry {
@@ -149,7 +164,12 @@ async fn is_open(bank: &Bank) -> Result<(), ToolError> {
 
 /// Refund an order.
 #[tool(auth, check = is_open(bank), idempotency(key = order, per = tenant, ttl = "1h"), timeout = "2min")]
-async fn refund(State(bank): State<Bank>, context: &Context, order: String, #[serde(default)] cents: u64) -> Result<usize, ToolError> {
+async fn refund(
+    State(bank): State<Bank>,
+    context: &Context,
+    order: String,
+    #[serde(default)] cents: u64,
+) -> Result<usize, ToolError> {
     bank.work(json!([order, cents, context.idempotency_key()])).await
 }
 
@@ -168,7 +188,12 @@ async fn payout(State(bank): State<Bank>, invoice: String, cents: i64) -> Result
 
 /// Close an account.
 #[tool(auth, destructive, approval, timeout = "10s")]
-async fn close(State(bank): State<Bank>, caller: &Caller, account: String, #[secret] _pin: Option<String>) -> Result<usize, ToolError> {
+async fn close(
+    State(bank): State<Bank>,
+    caller: &Caller,
+    account: String,
+    #[secret] _pin: Option<String>,
+) -> Result<usize, ToolError> {
     bank.work(json!([caller.id(), account])).await
 }
 
@@ -186,6 +211,11 @@ async fn balance(State(bank): State<Bank>, account: u8) -> Result<usize, ToolErr
 
 /// Set a card's PIN.
 #[tool(auth, idempotency(key = (card, pin), per = caller))]
-async fn set_pin(State(bank): State<Bank>, context: &Context, card: String, #[secret] pin: String) -> Result<usize, ToolError> {
+async fn set_pin(
+    State(bank): State<Bank>,
+    context: &Context,
+    card: String,
+    #[secret] pin: String,
+) -> Result<usize, ToolError> {
     bank.work(json!(context.idempotency_key())).await
 }

@@ -11,10 +11,22 @@ use crate::common::*;
 async fn small_calls_add_up_and_a_refused_one_is_charged_to_no_budget() {
     let bank = Bank::default();
     let (alice, bob) = (bank.clerk("alice"), bank.clerk("bob"));
-    for (who, cents, fits) in [(&alice, 60, true), (&alice, 41, false), (&alice, 40, true), (&bob, 51, false), (&bob, 50, true), (&bob, 0, true)] {
-        assert_eq!(code(who, "transfer", json!({"cents": cents})).await, if fits { Ok(()) } else { Err(RateLimited) }, "{cents}");
+    for (who, cents, fits) in [
+        (&alice, 60, true),
+        (&alice, 41, false),
+        (&alice, 40, true),
+        (&bob, 51, false),
+        (&bob, 50, true),
+        (&bob, 0, true),
+    ] {
+        assert_eq!(
+            code(who, "transfer", json!({"cents": cents})).await,
+            if fits { Ok(()) } else { Err(RateLimited) },
+            "{cents}"
+        );
     }
-    let wait = call(&alice, "transfer", json!({"cents": 50})).await.unwrap_err().retry_after().unwrap();
+    let wait =
+        call(&alice, "transfer", json!({"cents": 50})).await.unwrap_err().retry_after().unwrap();
     assert_eq!(wait.as_secs().div_ceil(60), 12 * 60);
     sleep(wait).await;
     assert_eq!(code(&alice, "transfer", json!({"cents": 50})).await, Ok(()));
@@ -26,10 +38,16 @@ async fn replays_held_calls_and_retries_are_not_charged() {
     let alice = bank.clerk("alice");
     for _ in 0..20 {
         assert_eq!(code(&alice, "payout", json!({"invoice": "same", "cents": 100})).await, Ok(()));
-        assert_eq!(code(&alice, "payout", json!({"invoice": "held", "cents": 900})).await, Err(ApprovalRequired));
+        assert_eq!(
+            code(&alice, "payout", json!({"invoice": "held", "cents": 900})).await,
+            Err(ApprovalRequired)
+        );
     }
     for n in 0..10 {
-        assert_eq!(code(&alice, "payout", json!({"invoice": n.to_string(), "cents": 100})).await.is_ok(), n < 9);
+        assert_eq!(
+            code(&alice, "payout", json!({"invoice": n.to_string(), "cents": 100})).await.is_ok(),
+            n < 9
+        );
     }
     // The refusal left the key free.
     sleep(Duration::from_secs(86_400)).await;
@@ -37,7 +55,10 @@ async fn replays_held_calls_and_retries_are_not_charged() {
 
     bank.ending.set(Ending::Transient);
     let before = bank.runs.count();
-    assert_eq!((code(&alice, "transfer", json!({"cents": 50})).await, bank.runs.count() - before), (Err(Unavailable), 3));
+    assert_eq!(
+        (code(&alice, "transfer", json!({"cents": 50})).await, bank.runs.count() - before),
+        (Err(Unavailable), 3)
+    );
     bank.ending.set(Ending::Succeed);
     assert_eq!(code(&alice, "transfer", json!({"cents": 50})).await, Ok(()));
 }
@@ -46,8 +67,15 @@ async fn replays_held_calls_and_retries_are_not_charged() {
 async fn a_cost_that_is_negative_or_can_never_fit_gets_no_advice_to_retry() {
     let bank = Bank::default();
     for cents in [-1, 1001, i64::MAX] {
-        let error = call(&bank.clerk("alice"), "payout", json!({"invoice": "I", "cents": cents})).await.unwrap_err();
-        assert!(!error.is_retryable() && error.retry_after().is_none() && error.message().contains("budget"), "{error}");
+        let error = call(&bank.clerk("alice"), "payout", json!({"invoice": "I", "cents": cents}))
+            .await
+            .unwrap_err();
+        assert!(
+            !error.is_retryable()
+                && error.retry_after().is_none()
+                && error.message().contains("budget"),
+            "{error}"
+        );
     }
     assert_eq!((bank.runs.count(), bank.stored().await.len()), (0, 0));
 }
@@ -57,13 +85,19 @@ async fn only_rate_limits_fall_back_and_only_when_told_to() {
     for fault in [Fault::Down, Fault::Hung] {
         let (bank, start) = (Bank::default(), Instant::now());
         bank.limits.fault.set(fault);
-        let lenient = bank.builder().local_rate_limit_fallback(true).build().unwrap().toolbox(&user("alice", &TOOLS));
+        let lenient = bank
+            .builder()
+            .local_rate_limit_fallback(true)
+            .build()
+            .unwrap()
+            .toolbox(&user("alice", &TOOLS));
         assert!(code(&bank.clerk("alice"), "balance", json!({"account": 1})).await.is_err());
         assert_eq!(code(&lenient, "transfer", json!({"cents": 1})).await, Err(Unavailable));
         assert!(bank.runs.count() == 0 && start.elapsed() < ms(5300));
         assert_eq!(code(&lenient, "balance", json!({"account": 1})).await, Ok(()));
 
-        let burst = futures_util::future::join_all((0..101).map(|_| code(&lenient, "balance", "[]"))).await;
+        let burst =
+            futures_util::future::join_all((0..101).map(|_| code(&lenient, "balance", "[]"))).await;
         assert!(burst.contains(&Err(RateLimited)) && burst.contains(&Err(InvalidArguments)));
     }
 }

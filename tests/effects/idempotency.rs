@@ -16,10 +16,16 @@ async fn repeats_at_once_or_later_and_in_any_spelling_run_once() {
     let bank = Bank::default();
     let (alice, bob) = (bank.clerk("alice"), bank.clerk("bob"));
     let texts = [ORDER, r#"{"cents":0,"order":"\u0041"}"#, "{'order':'A','cents':null}"];
-    let mut outputs = join_all(texts.iter().flat_map(|text| [call(&alice, "refund", text), call(&bob, "refund", text)])).await;
+    let mut outputs = join_all(
+        texts.iter().flat_map(|text| [call(&alice, "refund", text), call(&bob, "refund", text)]),
+    )
+    .await;
     outputs.push(call(&bob, "refund", ORDER).await);
     assert!(outputs.iter().all(|output| output.as_ref().unwrap().json() == "1"));
-    assert_eq!((bank.runs.count(), outputs.iter().flatten().filter(|output| output.is_replay()).count()), (1, 6));
+    assert_eq!(
+        (bank.runs.count(), outputs.iter().flatten().filter(|output| output.is_replay()).count()),
+        (1, 6)
+    );
 
     let conflict = call(&alice, "refund", json!({"order": "A", "cents": 1})).await.unwrap_err();
     assert_has(conflict.to_string(), &["conflict", "already done", "Do not try variations"]);
@@ -31,20 +37,30 @@ async fn repeats_at_once_or_later_and_in_any_spelling_run_once() {
 async fn a_replay_passes_auth_and_check_again() {
     let bank = Bank::default();
     call(&bank.clerk("alice"), "refund", ORDER).await.unwrap();
-    assert_eq!(code(&bank.replica().toolbox(&user("alice", &[])), "refund", ORDER).await, Err(Forbidden));
+    assert_eq!(
+        code(&bank.replica().toolbox(&user("alice", &[])), "refund", ORDER).await,
+        Err(Forbidden)
+    );
     bank.is_frozen.set(true);
     assert_eq!(code(&bank.clerk("alice"), "refund", ORDER).await, Err(Forbidden));
 }
 
 #[tokio::test(start_paused = true)]
 async fn awkward_ids_collide_with_nothing() {
-    let (bank, parts) = (Bank::default(), ["a", "a:b", "b:a", "a\",\"b", "{a}", "a\nb", "a\0", "b"]);
+    let (bank, parts) =
+        (Bank::default(), ["a", "a:b", "b:a", "a\",\"b", "{a}", "a\nb", "a\0", "b"]);
     let registry = bank.replica();
     for tenant in parts {
         for id in parts {
-            let toolbox = registry.toolbox(&Caller::new(id).with_tenant(tenant).with_permissions(TOOLS));
+            let toolbox =
+                registry.toolbox(&Caller::new(id).with_tenant(tenant).with_permissions(TOOLS));
             for invoice in parts {
-                assert!(!call(&toolbox, "payout", json!({"invoice": invoice, "cents": 100})).await.unwrap().is_replay());
+                assert!(
+                    !call(&toolbox, "payout", json!({"invoice": invoice, "cents": 100}))
+                        .await
+                        .unwrap()
+                        .is_replay()
+                );
             }
         }
     }
@@ -83,7 +99,10 @@ async fn the_app_resolves_or_frees_an_unknown_outcome_once() {
     let mut unknown = registry.unknown_outcomes().await.unwrap();
     unknown.sort_by_key(|one| one.arguments().to_owned());
     let [a, b] = &unknown[..] else { panic!("{unknown:?}") };
-    assert_eq!((a.tool(), a.caller(), a.tenant(), a.arguments()), ("refund", "alice", Some("acme"), ORDER));
+    assert_eq!(
+        (a.tool(), a.caller(), a.tenant(), a.arguments()),
+        ("refund", "alice", Some("acme"), ORDER)
+    );
     assert_eq!(bank.runs.all()[0][0][2], a.key());
 
     registry.resolve(a, &Output::new("paid").unwrap()).await.unwrap();
@@ -150,9 +169,16 @@ async fn no_store_holds_a_secret_and_its_digest_depends_on_the_apps_key() {
         call(&alice, "set_pin", json!({"card": "c", "pin": "marker"})).await.unwrap();
         call(&alice, "close", json!({"account": "a", "_pin": "marker"})).await.unwrap_err();
     }
-    let stored: Vec<_> = bank.stored().await.iter().map(|record| record.body().to_owned()).collect();
-    assert!(stored.len() == 4 && !format!("{stored:?} {:?}", bank.trail.inner.all()).contains("marker"), "{stored:?}");
+    let stored: Vec<_> =
+        bank.stored().await.iter().map(|record| record.body().to_owned()).collect();
+    assert!(
+        stored.len() == 4 && !format!("{stored:?} {:?}", bank.trail.inner.all()).contains("marker"),
+        "{stored:?}"
+    );
 
-    let unkeyed = Registry::builder().tools(funccall::tools!(crate::bank)).state(bank.clone()).record_store(bank.records.clone());
+    let unkeyed = Registry::builder()
+        .tools(funccall::tools!(crate::bank))
+        .state(bank.clone())
+        .record_store(bank.records.clone());
     assert_has(unkeyed.build().unwrap_err().to_string(), &["set_pin", "close", "digest_key"]);
 }

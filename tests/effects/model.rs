@@ -20,7 +20,8 @@ struct Reference {
 impl Reference {
     fn catch_up(&mut self, bank: &Bank, seed: u64) {
         for (at, run) in bank.runs.all().iter().enumerate().skip(self.runs_seen) {
-            let (name, ending) = (run[0].as_str().or(run[0][1].as_str()).unwrap(), run[1].as_str().unwrap());
+            let (name, ending) =
+                (run[0].as_str().or(run[0][1].as_str()).unwrap(), run[1].as_str().unwrap());
             assert!(!self.paid.contains_key(name), "seed {seed}: {name} ran twice");
             if !name.starts_with("small") {
                 let left = self.approvals.entry(name.into()).or_default();
@@ -37,17 +38,32 @@ impl Reference {
 
 /// Returns the number of runs and of replays.
 async fn simulate(seed: u64) -> [usize; 2] {
-    let (mut random, bank, mut reference) = (fastrand::Rng::with_seed(seed), Bank::default(), Reference::default());
-    let replicas = [(); 2].map(|()| bank.builder().lease(ms(300)).store_timeout(ms(200)).build().unwrap());
+    let (mut random, bank, mut reference) =
+        (fastrand::Rng::with_seed(seed), Bank::default(), Reference::default());
+    let replicas =
+        [(); 2].map(|()| bank.builder().lease(ms(300)).store_timeout(ms(200)).build().unwrap());
     let mut calls = Vec::new();
     for _ in 0..300 {
         let replica = &replicas[random.usize(..2)];
         match random.u8(..10) {
-            0 => bank.ending.set(random.choice([Ending::Fail, Ending::Transient, Ending::Internal, Ending::Panic, Ending::Hang]).unwrap()),
-            1 => [&bank.records.fault, &bank.records.fault, &bank.limits.fault, &bank.trail.fault][random.usize(..4)]
-                .set(random.choice([Fault::Down, Fault::Hung, Fault::Unconfirmed]).unwrap()),
+            0 => bank.ending.set(
+                random
+                    .choice([
+                        Ending::Fail,
+                        Ending::Transient,
+                        Ending::Internal,
+                        Ending::Panic,
+                        Ending::Hang,
+                    ])
+                    .unwrap(),
+            ),
+            1 => [&bank.records.fault, &bank.records.fault, &bank.limits.fault, &bank.trail.fault]
+                [random.usize(..4)]
+            .set(random.choice([Fault::Down, Fault::Hung, Fault::Unconfirmed]).unwrap()),
             2 | 3 => {
-                [&bank.records.fault, &bank.limits.fault, &bank.trail.fault].iter().for_each(|fault| fault.set(Fault::None));
+                [&bank.records.fault, &bank.limits.fault, &bank.trail.fault]
+                    .iter()
+                    .for_each(|fault| fault.set(Fault::None));
                 bank.ending.set(Ending::Succeed);
             }
             4 => {
@@ -56,19 +72,33 @@ async fn simulate(seed: u64) -> [usize; 2] {
                     let name = arguments["invoice"].as_str().unwrap_or("account");
                     *reference.approvals.entry(name.into()).or_default() += 1;
                     let approver = if request.by().is_some() { "supervisor" } else { "alice" };
-                    let _ = replica.toolbox(&user(approver, &["approve"])).approve(request.id()).await;
+                    let _ =
+                        replica.toolbox(&user(approver, &["approve"])).approve(request.id()).await;
                 }
             }
             _ => {
                 let (tool, name, arguments) = match random.u8(..9) {
-                    n @ ..5 => ("payout", format!("small {n}"), json!({"invoice": format!("small {n}"), "cents": 1})),
-                    n @ ..7 => ("payout", format!("large {n}"), json!({"invoice": format!("large {n}"), "cents": 101})),
+                    n @ ..5 => (
+                        "payout",
+                        format!("small {n}"),
+                        json!({"invoice": format!("small {n}"), "cents": 1}),
+                    ),
+                    n @ ..7 => (
+                        "payout",
+                        format!("large {n}"),
+                        json!({"invoice": format!("large {n}"), "cents": 101}),
+                    ),
                     _ => ("close", "account".into(), json!({"account": "account"})),
                 };
-                let mut patience = || ms([random.u64(..12), random.u64(..150), 2000][random.usize(..3)]);
-                let toolbox = replica.toolbox(&user("alice", &TOOLS)).with_deadline(Instant::now() + patience());
+                let mut patience =
+                    || ms([random.u64(..12), random.u64(..150), 2000][random.usize(..3)]);
+                let toolbox = replica
+                    .toolbox(&user("alice", &TOOLS))
+                    .with_deadline(Instant::now() + patience());
                 let patience = patience();
-                calls.push(tokio::spawn(async move { (name, timeout(patience, call(&toolbox, tool, arguments)).await) }));
+                calls.push(tokio::spawn(async move {
+                    (name, timeout(patience, call(&toolbox, tool, arguments)).await)
+                }));
             }
         }
         sleep(ms([0, 1, 2, 30, 200][random.usize(..5)])).await;
@@ -79,7 +109,11 @@ async fn simulate(seed: u64) -> [usize; 2] {
         let (name, outcome) = call.await.unwrap();
         reference.catch_up(&bank, seed);
         if let (Ok(Ok(output)), true) = (outcome, name != "account") {
-            assert_eq!(output.json(), reference.paid[&name].to_string(), "seed {seed}: {name} got another run's result");
+            assert_eq!(
+                output.json(),
+                reference.paid[&name].to_string(),
+                "seed {seed}: {name} got another run's result"
+            );
             replays += usize::from(output.is_replay());
         }
     }
@@ -90,6 +124,10 @@ async fn simulate(seed: u64) -> [usize; 2] {
 
 #[test]
 fn nothing_runs_twice_or_unapproved() {
-    let [runs, replays] = (0..120).map(|seed| paused(simulate(seed))).fold([0, 0], |a, b| [a[0] + b[0], a[1] + b[1]]);
-    assert!(runs > 1000 && replays > 1000, "too little happened: {runs} runs and {replays} replays");
+    let [runs, replays] =
+        (0..120).map(|seed| paused(simulate(seed))).fold([0, 0], |a, b| [a[0] + b[0], a[1] + b[1]]);
+    assert!(
+        runs > 1000 && replays > 1000,
+        "too little happened: {runs} runs and {replays} replays"
+    );
 }

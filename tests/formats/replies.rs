@@ -4,11 +4,19 @@ use serde_json::{Value, json};
 use crate::common::*;
 
 pub fn echoing(runs: &Runs) -> Toolbox {
-    Registry::builder().tool(echo("echo", json!({}), runs).public().build()).build().unwrap().toolbox(&Caller::anonymous())
+    Registry::builder()
+        .tool(echo("echo", json!({}), runs).public().build())
+        .build()
+        .unwrap()
+        .toolbox(&Caller::anonymous())
 }
 
 pub fn outcomes(turn: &Turn) -> Vec<Result<Value, ErrorCode>> {
-    turn.results().map(|(_, result)| result.map(|output| output.json().parse().unwrap()).map_err(|error| error.code())).collect()
+    turn.results()
+        .map(|(_, result)| {
+            result.map(|output| output.json().parse().unwrap()).map_err(|error| error.code())
+        })
+        .collect()
 }
 
 fn batches() -> impl Iterator<Item = Format> {
@@ -19,10 +27,20 @@ fn batches() -> impl Iterator<Item = Format> {
 async fn one_bad_call_does_not_lose_the_others() {
     let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(300), "]".repeat(300));
     for format in batches() {
-        let calls = [("echo", r#"{"a":1}"#), ("echo", r#"{"a":1,"a":2}"#), ("ecko", "{}"), ("echo", &deep), ("echo", r#"{"a":2}"#)];
+        let calls = [
+            ("echo", r#"{"a":1}"#),
+            ("echo", r#"{"a":1,"a":2}"#),
+            ("ecko", "{}"),
+            ("echo", &deep),
+            ("echo", r#"{"a":2}"#),
+        ];
         let turn = echoing(&Runs::default()).respond(format, &reply(format, &calls)).await.unwrap();
         let succeeded: Vec<_> = outcomes(&turn).into_iter().map(Result::ok).collect();
-        assert_eq!(succeeded, [Some(json!({"a": 1})), None, None, None, Some(json!({"a": 2}))], "{format}");
+        assert_eq!(
+            succeeded,
+            [Some(json!({"a": 1})), None, None, None, Some(json!({"a": 2}))],
+            "{format}"
+        );
     }
 }
 
@@ -30,7 +48,10 @@ async fn one_bad_call_does_not_lose_the_others() {
 async fn a_reply_in_another_format_says_so() {
     for &sent in Format::ALL {
         for &named in Format::ALL.iter().filter(|named| **named != sent) {
-            let error = echoing(&Runs::default()).respond(named, &reply(sent, &[("echo", "{}")])).await.unwrap_err();
+            let error = echoing(&Runs::default())
+                .respond(named, &reply(sent, &[("echo", "{}")]))
+                .await
+                .unwrap_err();
             assert_eq!(error.kind(), ReplyErrorKind::WrongFormat, "{sent} as {named}: {error}");
             assert_has(error.to_string(), &[&sent.to_string()]);
         }
@@ -45,9 +66,18 @@ async fn a_providers_error_is_quoted_and_a_reply_without_calls_is_empty() {
         assert!(turn.is_empty() && turn.messages().is_empty(), "{format}");
     }
     for (format, body) in [
-        (Format::OpenAiChat, json!({"error": {"message": "Quota exceeded", "type": "insufficient_quota"}})),
-        (Format::OpenAiResponses, json!({"object": "response", "status": "failed", "output": [], "error": {"message": "Quota exceeded"}})),
-        (Format::Anthropic, json!({"type": "error", "error": {"type": "rate_limit_error", "message": "Quota exceeded"}})),
+        (
+            Format::OpenAiChat,
+            json!({"error": {"message": "Quota exceeded", "type": "insufficient_quota"}}),
+        ),
+        (
+            Format::OpenAiResponses,
+            json!({"object": "response", "status": "failed", "output": [], "error": {"message": "Quota exceeded"}}),
+        ),
+        (
+            Format::Anthropic,
+            json!({"type": "error", "error": {"type": "rate_limit_error", "message": "Quota exceeded"}}),
+        ),
         (Format::Gemini, json!([{"error": {"code": 429, "message": "Quota exceeded"}}])),
         (Format::Bedrock, json!({"message": "Quota exceeded"})),
         (Format::Ollama, json!({"error": "Quota exceeded"})),
@@ -55,12 +85,23 @@ async fn a_providers_error_is_quoted_and_a_reply_without_calls_is_empty() {
     ] {
         let mut stream = toolbox.stream(format);
         let _ = stream.push(format!("{body:#}"));
-        for error in [toolbox.respond(format, &body.to_string()).await.unwrap_err(), stream.finish().await.unwrap_err()] {
+        for error in [
+            toolbox.respond(format, &body.to_string()).await.unwrap_err(),
+            stream.finish().await.unwrap_err(),
+        ] {
             assert_eq!(error.kind(), ReplyErrorKind::Provider, "{format}: {error}");
             assert_has(error.to_string(), &["Quota exceeded"]);
         }
     }
-    for body in ["", "null", "[]", "{}", "<html>502 Bad Gateway</html>", r#"{"choices":"#, r#"{"choices":7}"#] {
+    for body in [
+        "",
+        "null",
+        "[]",
+        "{}",
+        "<html>502 Bad Gateway</html>",
+        r#"{"choices":"#,
+        r#"{"choices":7}"#,
+    ] {
         toolbox.respond(Format::OpenAiChat, body).await.unwrap_err();
     }
 }
@@ -70,7 +111,12 @@ async fn a_cut_off_call_never_runs_even_if_it_parses() {
     for (format, normal, cut, withdrawn) in [
         (Format::OpenAiChat, r#":"tool_calls""#, r#":"length""#, r#":"content_filter""#),
         (Format::OpenAiResponses, "completed", "incomplete", "cancelled"),
-        (Format::Anthropic, r#"reason":"tool_use"#, r#"reason":"max_tokens"#, r#"reason":"refusal"#),
+        (
+            Format::Anthropic,
+            r#"reason":"tool_use"#,
+            r#"reason":"max_tokens"#,
+            r#"reason":"refusal"#,
+        ),
         (Format::Gemini, "STOP", "MAX_TOKENS", "MALFORMED_FUNCTION_CALL"),
         (Format::Bedrock, "tool_use", "model_context_window_exceeded", "guardrail_intervened"),
         (Format::Ollama, "stop", "length", "a_new_reason"),
@@ -86,17 +132,29 @@ async fn a_cut_off_call_never_runs_even_if_it_parses() {
 
 #[tokio::test]
 async fn a_missing_or_repeated_id_is_replaced_in_the_turn_and_in_its_results() {
-    for format in [Format::OpenAiChat, Format::OpenAiResponses, Format::Anthropic, Format::Bedrock] {
-        let body = reply(format, &[("echo", "{}"); 3]).replace("\"c1\"", "\"c0\"").replace("\"c2\"", "\"\"");
+    for format in [Format::OpenAiChat, Format::OpenAiResponses, Format::Anthropic, Format::Bedrock]
+    {
+        let body = reply(format, &[("echo", "{}"); 3])
+            .replace("\"c1\"", "\"c0\"")
+            .replace("\"c2\"", "\"\"");
         let turn = echoing(&Runs::default()).respond(format, &body).await.unwrap();
         let ids = |messages: Vec<Value>| {
             let text = Value::from(messages).to_string().replace("Id\":", "id\":");
-            text.split("id\":\"").skip(1).map(|rest| rest.split('"').next().unwrap().to_owned()).collect::<Vec<_>>()
+            text.split("id\":\"")
+                .skip(1)
+                .map(|rest| rest.split('"').next().unwrap().to_owned())
+                .collect::<Vec<_>>()
         };
         let asked = ids(turn.assistant());
         assert_eq!(asked, ids(turn.messages()), "{format}");
-        assert!(asked[0] == "c0" && asked[1] != asked[2] && asked[1..].iter().all(|id| id.len() == 9), "{asked:?}");
-        assert_eq!(turn.results().map(|(call, _)| call.id()).collect::<Vec<_>>(), [Some("c0"), Some("c0"), None]);
+        assert!(
+            asked[0] == "c0" && asked[1] != asked[2] && asked[1..].iter().all(|id| id.len() == 9),
+            "{asked:?}"
+        );
+        assert_eq!(
+            turn.results().map(|(call, _)| call.id()).collect::<Vec<_>>(),
+            [Some("c0"), Some("c0"), None]
+        );
     }
 }
 
@@ -110,7 +168,10 @@ async fn a_providers_own_calls_are_kept_and_never_run() {
         (Format::Gemini, "functionCall", "toolCall"),
         (Format::Bedrock, r#""toolUseId""#, r#""type":"server_tool_use","toolUseId""#),
     ] {
-        let turn = echoing(&Runs::default()).respond(format, &reply(format, &[("echo", "{}")]).replace(ours, theirs)).await.unwrap();
+        let turn = echoing(&Runs::default())
+            .respond(format, &reply(format, &[("echo", "{}")]).replace(ours, theirs))
+            .await
+            .unwrap();
         assert!(turn.is_empty(), "{format}");
         assert_has(Value::from(turn.assistant()).to_string(), &["echo"]);
     }
@@ -121,7 +182,10 @@ async fn a_reply_past_a_limit_runs_nothing() {
     for format in batches() {
         let (runs, long) = (Runs::default(), json!({"a": "x".repeat(8 << 20)}).to_string());
         for calls in [&[("echo", "{}"); 129][..], &[("echo", "{}"), ("echo", &long)]] {
-            assert_eq!(echoing(&runs).respond(format, &reply(format, calls)).await.unwrap_err().kind(), ReplyErrorKind::TooLarge);
+            assert_eq!(
+                echoing(&runs).respond(format, &reply(format, calls)).await.unwrap_err().kind(),
+                ReplyErrorKind::TooLarge
+            );
         }
         echoing(&runs).respond(format, &reply(format, &[("echo", "{}"); 128])).await.unwrap();
         assert_eq!(runs.count(), 128);
@@ -132,8 +196,14 @@ async fn a_reply_past_a_limit_runs_nothing() {
 async fn a_kept_call_resumes_as_a_turn_in_every_format() {
     let arguments = json!({"text": "a </tool_call> \"b\"\n"});
     for &format in Format::ALL {
-        let turn = echoing(&Runs::default()).resume(format, &Call::new("echo", arguments.to_string())).await.unwrap();
+        let turn = echoing(&Runs::default())
+            .resume(format, &Call::new("echo", arguments.to_string()))
+            .await
+            .unwrap();
         assert_eq!(outcomes(&turn), [Ok(arguments.clone())], "{format}");
-        assert_eq!((turn.assistant().len(), turn.messages().len()), (usize::from(format != Format::Mcp), 1));
+        assert_eq!(
+            (turn.assistant().len(), turn.messages().len()),
+            (usize::from(format != Format::Mcp), 1)
+        );
     }
 }

@@ -83,7 +83,12 @@ fn enums(a: External, b: Internal, c: Adjacent, d: Untagged, e: Option<Seat>) {}
 
 /// Search, with defaults at several depths.
 #[tool(public)]
-fn search(#[serde(default = "twenty")] limit: u32, #[serde(flatten)] paging: Paging, more: Vec<Paging>, near: Option<Place>) -> String {
+fn search(
+    #[serde(default = "twenty")] limit: u32,
+    #[serde(flatten)] paging: Paging,
+    more: Vec<Paging>,
+    near: Option<Place>,
+) -> String {
     format!("{limit} {paging:?} {more:?} {near:?}")
 }
 

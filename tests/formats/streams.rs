@@ -6,7 +6,8 @@ use crate::replies::{echoing, outcomes};
 
 async fn read(format: Format, events: &[Value], runs: &Runs) -> Result<Turn, ReplyError> {
     let mut stream = echoing(runs).stream(format);
-    let text: String = events.iter().map(|event| format!(": comment\r\ndata: {event}\r\n\r\n")).collect();
+    let text: String =
+        events.iter().map(|event| format!(": comment\r\ndata: {event}\r\n\r\n")).collect();
     text.as_bytes().chunks(1).try_for_each(|byte| stream.push(byte))?;
     stream.finish().await
 }
@@ -79,13 +80,20 @@ async fn a_stream_that_ends_early_or_carries_an_error_runs_nothing() {
     for format in streamed() {
         let (mut events, runs) = (one_call(format), Runs::default());
         for end in 0..events.len() {
-            assert_eq!(read(format, &events[..end], &runs).await.unwrap_err().kind(), ReplyErrorKind::Incomplete, "{format}");
+            assert_eq!(
+                read(format, &events[..end], &runs).await.unwrap_err().kind(),
+                ReplyErrorKind::Incomplete,
+                "{format}"
+            );
         }
-        events.insert(1, match format {
-            Format::Bedrock => json!({"throttlingException": {"message": "Overloaded"}}),
-            Format::OpenAiResponses => json!({"type": "error", "message": "Overloaded"}),
-            _ => json!({"type": "error", "error": {"message": "Overloaded"}}),
-        });
+        events.insert(
+            1,
+            match format {
+                Format::Bedrock => json!({"throttlingException": {"message": "Overloaded"}}),
+                Format::OpenAiResponses => json!({"type": "error", "message": "Overloaded"}),
+                _ => json!({"type": "error", "error": {"message": "Overloaded"}}),
+            },
+        );
         assert_has(read(format, &events, &runs).await.unwrap_err().to_string(), &["Overloaded"]);
         assert_eq!(runs.count(), 0);
     }
@@ -96,10 +104,22 @@ async fn compatible_servers_never_merge_two_calls() {
     let call = |n: u8| json!({"name": "echo", "arguments": format!(r#"{{"a":{n}}}"#)});
     for calls in [
         [json!({"id": "x", "function": call(1)}), json!({"id": "y", "function": call(2)})],
-        [json!({"index": 0, "id": "x", "function": call(1)}), json!({"index": 0, "id": "y", "function": call(2)})],
-        [json!({"index": 0, "id": "x", "function": call(1)}), json!({"index": 1, "id": "x", "function": call(2)})],
-        [json!({"index": 0, "id": "x", "function": call(1)}), json!({"index": 0, "id": "x", "function": call(2)})],
-        [json!({"id": "", "function": call(1)}), json!({"id": "", "function": {"name": "echo", "arguments": {"a": 2}}})],
+        [
+            json!({"index": 0, "id": "x", "function": call(1)}),
+            json!({"index": 0, "id": "y", "function": call(2)}),
+        ],
+        [
+            json!({"index": 0, "id": "x", "function": call(1)}),
+            json!({"index": 1, "id": "x", "function": call(2)}),
+        ],
+        [
+            json!({"index": 0, "id": "x", "function": call(1)}),
+            json!({"index": 0, "id": "x", "function": call(2)}),
+        ],
+        [
+            json!({"id": "", "function": call(1)}),
+            json!({"id": "", "function": {"name": "echo", "arguments": {"a": 2}}}),
+        ],
     ] {
         let mut events = calls.clone().map(chat).to_vec();
         events.push(json!({"choices": [{"delta": {}, "finish_reason": "stop"}]}));
@@ -112,7 +132,8 @@ async fn compatible_servers_never_merge_two_calls() {
 fn limits_hold_while_a_stream_arrives() {
     let refused_after = |format, piece: &dyn Fn(usize) -> String| {
         let mut stream = echoing(&Runs::default()).stream(format);
-        let (count, error) = (0..10_000).find_map(|n| Some((n, stream.push(piece(n)).err()?))).unwrap();
+        let (count, error) =
+            (0..10_000).find_map(|n| Some((n, stream.push(piece(n)).err()?))).unwrap();
         assert_eq!(error.kind(), ReplyErrorKind::TooLarge);
         count
     };
@@ -121,6 +142,15 @@ fn limits_hold_while_a_stream_arrives() {
         assert_eq!(refused_after(format, &|_| kibibytes.clone()), 128);
     }
     let event = |call: Value| format!("data: {}\n\n", chat(call));
-    assert!(refused_after(Format::OpenAiChat, &|_| event(json!({"index": 0, "function": {"arguments": kibibytes}}))) <= 128);
-    assert_eq!(refused_after(Format::OpenAiChat, &|n| event(json!({"index": n, "function": {"name": "echo"}}))), 128);
+    assert!(
+        refused_after(Format::OpenAiChat, &|_| event(
+            json!({"index": 0, "function": {"arguments": kibibytes}})
+        )) <= 128
+    );
+    assert_eq!(
+        refused_after(Format::OpenAiChat, &|n| event(
+            json!({"index": n, "function": {"name": "echo"}})
+        )),
+        128
+    );
 }

@@ -1,8 +1,13 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use funccall::ErrorCode::{Forbidden, Internal, InvalidArguments, Unauthenticated, Unavailable, UnknownTool};
-use funccall::{BoxError, Call, Caller, Format, Guard, Need, Policy, Registry, RegistryBuilder, State, Subject, ToolError, Toolbox, tool};
+use funccall::ErrorCode::{
+    Forbidden, Internal, InvalidArguments, Unauthenticated, Unavailable, UnknownTool,
+};
+use funccall::{
+    BoxError, Call, Caller, Format, Guard, Need, Policy, Registry, RegistryBuilder, State, Subject,
+    ToolError, Toolbox, tool,
+};
 
 use crate::common::*;
 
@@ -68,11 +73,20 @@ async fn listing_and_calling_agree_on_each_form_of_auth() {
         assert_eq!(listed(&toolbox).await, expected);
         for name in ["both", "either", "refund", "whoami"] {
             let refusal = if caller.is_signed_in() { Forbidden } else { Unauthenticated };
-            assert_eq!(code(&toolbox, name, "{}").await, if expected.contains(name) { Ok(()) } else { Err(refusal) });
+            assert_eq!(
+                code(&toolbox, name, "{}").await,
+                if expected.contains(name) { Ok(()) } else { Err(refusal) }
+            );
         }
     }
-    assert_eq!(call(&registry.toolbox(&Caller::anonymous()), "whoami", "{}").await.unwrap().json(), "null");
-    assert_eq!(call(&registry.toolbox(&user("bob", &[])), "whoami", "{}").await.unwrap().text(), "bob");
+    assert_eq!(
+        call(&registry.toolbox(&Caller::anonymous()), "whoami", "{}").await.unwrap().json(),
+        "null"
+    );
+    assert_eq!(
+        call(&registry.toolbox(&user("bob", &[])), "whoami", "{}").await.unwrap().text(),
+        "bob"
+    );
 }
 
 #[tokio::test]
@@ -84,7 +98,8 @@ async fn a_hidden_tool_is_not_callable_by_any_route() {
         let _ = call(&toolbox, "reset_stock", "{}").await;
         toolbox.call_all([Call::new("reset_stock", "{}")]).await;
         for &format in Format::ALL {
-            let turn = toolbox.respond(format, &reply(format, &[("reset_stock", "{}")])).await.unwrap();
+            let turn =
+                toolbox.respond(format, &reply(format, &[("reset_stock", "{}")])).await.unwrap();
             assert_eq!(turn.messages()[0].to_string().contains("forbidden"), expected == 0);
         }
         assert_eq!(runs.count(), expected);
@@ -96,13 +111,15 @@ async fn a_near_miss_runs_nothing_and_suggests_only_what_the_caller_may_use() {
     let runs = Runs::default();
     let registry = builder(&runs).build().unwrap();
     for name in ["functions.reset_stock", "Reset_Stock", "reset_stok", "resetStock"] {
-        let error = call(&registry.toolbox(&user("alice", &["admin"])), name, "{}").await.unwrap_err();
+        let error =
+            call(&registry.toolbox(&user("alice", &["admin"])), name, "{}").await.unwrap_err();
         assert_eq!((error.code(), error.status()), (UnknownTool, 404));
         assert_has(error.message(), &["Did you mean `reset_stock`?"]);
         let error = call(&registry.toolbox(&user("bob", &[])), name, "{}").await.unwrap_err();
         assert!(!error.message().contains("Did you mean"));
     }
-    let error = call(&registry.toolbox(&user("bob", &[])), &"é\n".repeat(1 << 20), "{}").await.unwrap_err();
+    let error =
+        call(&registry.toolbox(&user("bob", &[])), &"é\n".repeat(1 << 20), "{}").await.unwrap_err();
     assert!(error.message().len() < 300 && !error.message().contains('\n'));
     assert_eq!(runs.count(), 0);
 }
@@ -121,12 +138,25 @@ async fn only_binds_listing_and_calls_and_cannot_widen() {
 async fn checks_run_in_order_after_validation_and_before_the_body() {
     let runs = Runs::default();
     let toolbox = builder(&runs).build().unwrap().toolbox(&user("alice", &[]));
-    let refused = call(&toolbox, "history", r#"{"owner":"bob","from":1,"to":2}"#).await.unwrap_err();
-    assert_eq!((refused.code(), refused.guard(), refused.message()), (Forbidden, Some(Guard::Check), "Not yours."));
-    assert_eq!(code(&toolbox, "history", r#"{"owner":"alice","from":1}"#).await, Err(InvalidArguments));
-    assert_eq!(code(&toolbox, "history", r#"{"owner":"alice","from":1,"to":201}"#).await, Err(Internal));
+    let refused =
+        call(&toolbox, "history", r#"{"owner":"bob","from":1,"to":2}"#).await.unwrap_err();
+    assert_eq!(
+        (refused.code(), refused.guard(), refused.message()),
+        (Forbidden, Some(Guard::Check), "Not yours.")
+    );
+    assert_eq!(
+        code(&toolbox, "history", r#"{"owner":"alice","from":1}"#).await,
+        Err(InvalidArguments)
+    );
+    assert_eq!(
+        code(&toolbox, "history", r#"{"owner":"alice","from":1,"to":201}"#).await,
+        Err(Internal)
+    );
     assert_eq!(runs.count(), 0);
-    assert_eq!(code(&toolbox, "history", r#"{"owner":"alice","from":3,"to":2}"#).await, Err(InvalidArguments));
+    assert_eq!(
+        code(&toolbox, "history", r#"{"owner":"alice","from":3,"to":2}"#).await,
+        Err(InvalidArguments)
+    );
     assert_eq!(code(&toolbox, "history", r#"{"owner":"alice","from":1,"to":2}"#).await, Ok(()));
     assert_eq!(runs.all(), ["checked", "checked", "ran"]);
 }
@@ -139,7 +169,11 @@ impl Policy for Scripted {
         unreachable!("every decision goes through `allows_each`")
     }
 
-    async fn allows_each(&self, who: &Subject<'_>, needs: &[Need<'_>]) -> Result<Vec<bool>, BoxError> {
+    async fn allows_each(
+        &self,
+        who: &Subject<'_>,
+        needs: &[Need<'_>],
+    ) -> Result<Vec<bool>, BoxError> {
         self.0.fetch_add(1, Ordering::SeqCst);
         match *who.extension::<&str>().unwrap() {
             "fail" => Err("database password wrong".into()),
@@ -172,7 +206,10 @@ async fn a_policy_that_cannot_decide_closes_the_tool() {
     let runs = Runs::default();
     let registry = builder(&runs).policy(Scripted(Arc::default())).build().unwrap();
     for fault in ["fail", "hang", "panic", "short"] {
-        let (toolbox, start) = (registry.toolbox(&user("alice", &["admin"])).with_extension(fault), tokio::time::Instant::now());
+        let (toolbox, start) = (
+            registry.toolbox(&user("alice", &["admin"])).with_extension(fault),
+            tokio::time::Instant::now(),
+        );
         let error = call(&toolbox, "reset_stock", "{}").await.unwrap_err();
         assert_eq!((error.code(), error.guard()), (Unavailable, Some(Guard::Auth)), "{fault}");
         assert!(start.elapsed() <= ms(5000) && !error.to_json().contains("password"));

@@ -39,9 +39,13 @@ fn calls(all: &[(&str, u8)]) -> Vec<Call> {
 
 #[tokio::test(start_paused = true)]
 async fn one_failure_loses_no_other_result() {
-    let (toolbox, start) = (builder(&Runs::default()).build().unwrap().toolbox(&user("alice", &[])), Instant::now());
+    let (toolbox, start) =
+        (builder(&Runs::default()).build().unwrap().toolbox(&user("alice", &[])), Instant::now());
     let results = toolbox.call_all(calls(&[("read", 1), ("read", 0), ("read", 3)])).await;
-    let results: Vec<_> = results.iter().map(|result| result.as_ref().map(|o| o.json()).map_err(|e| e.code())).collect();
+    let results: Vec<_> = results
+        .iter()
+        .map(|result| result.as_ref().map(|o| o.json()).map_err(|e| e.code()))
+        .collect();
     assert_eq!((results, start.elapsed()), (vec![Ok("1"), Err(Failed), Ok("3")], ms(20)));
 }
 
@@ -49,8 +53,11 @@ async fn one_failure_loses_no_other_result() {
 async fn writes_run_alone_and_in_order_unless_the_builder_says_otherwise() {
     for (parallel, order, millis) in [(false, [1, 2, 3, 4, 5], 60), (true, [3, 4, 1, 2, 5], 20)] {
         let (runs, start) = (Runs::default(), Instant::now());
-        let toolbox = builder(&runs).parallel_writes(parallel).build().unwrap().toolbox(&user("alice", &[]));
-        toolbox.call_all(calls(&[("read", 1), ("read", 2), ("write", 3), ("write", 4), ("read", 5)])).await;
+        let toolbox =
+            builder(&runs).parallel_writes(parallel).build().unwrap().toolbox(&user("alice", &[]));
+        toolbox
+            .call_all(calls(&[("read", 1), ("read", 2), ("write", 3), ("write", 4), ("read", 5)]))
+            .await;
         assert_eq!(runs.all(), order);
         assert_eq!(start.elapsed(), ms(millis));
     }
@@ -61,7 +68,10 @@ async fn too_many_calls_run_none() {
     let runs = Runs::default();
     let toolbox = builder(&runs).build().unwrap().toolbox(&user("alice", &[]));
     let results = toolbox.call_all(calls(&[("read", 1); 129])).await;
-    assert!(results.len() == 129 && results.iter().all(|result| result.as_ref().unwrap_err().code() == TooLarge));
+    assert!(
+        results.len() == 129
+            && results.iter().all(|result| result.as_ref().unwrap_err().code() == TooLarge)
+    );
     assert_eq!(runs.count(), 0);
     assert!(toolbox.call_all(calls(&[("read", 1); 128])).await.iter().all(Result::is_ok));
 }
@@ -69,9 +79,13 @@ async fn too_many_calls_run_none() {
 #[tokio::test]
 async fn a_panic_is_one_calls_error() {
     let toolbox = builder(&Runs::default()).build().unwrap().toolbox(&user("alice", &[]));
-    let results = toolbox.call_all([Call::new("pick", r#"{"index":9}"#), Call::new("pick", r#"{"index":0}"#)]).await;
+    let results = toolbox
+        .call_all([Call::new("pick", r#"{"index":9}"#), Call::new("pick", r#"{"index":0}"#)])
+        .await;
     let error = results[0].as_ref().unwrap_err();
     assert_eq!(error.code(), Internal);
-    assert!(error.cause().unwrap().contains("out of bounds") && !error.to_json().contains("bounds"));
+    assert!(
+        error.cause().unwrap().contains("out of bounds") && !error.to_json().contains("bounds")
+    );
     assert_eq!(results[1].as_ref().unwrap().json(), "1");
 }

@@ -1,4 +1,6 @@
-use funccall::ErrorCode::{Failed, Forbidden, Internal, InvalidArguments, OutcomeUnknown, Timeout, Unavailable};
+use funccall::ErrorCode::{
+    Failed, Forbidden, Internal, InvalidArguments, OutcomeUnknown, Timeout, Unavailable,
+};
 use funccall::{Call, Context, Registry, RegistryBuilder, State, ToolError, Toolbox, tool};
 use tokio::time::{Instant, sleep};
 
@@ -29,7 +31,12 @@ async fn slow(State(runs): State<Runs>) {
 
 /// Fails as told, until the attempt `good`.
 #[tool(auth, retry(attempts = 4, backoff = "100ms"), timeout = "2s")]
-async fn flaky(State(runs): State<Runs>, context: &Context, how: String, good: u32) -> Result<(), ToolError> {
+async fn flaky(
+    State(runs): State<Runs>,
+    context: &Context,
+    how: String,
+    good: u32,
+) -> Result<(), ToolError> {
     runs.note(context.attempt());
     match how.as_str() {
         _ if context.attempt() >= good => Ok(()),
@@ -73,7 +80,9 @@ async fn a_write_that_times_out_is_unknown_and_not_repeated() {
     let (toolbox, runs) = setup();
     let error = call(&toolbox, "send_invoice", "{}").await.unwrap_err();
     assert_eq!((error.code(), error.is_retryable(), runs.count()), (OutcomeUnknown, false, 1));
-    assert!(error.message().contains("may have taken effect") && !error.message().contains("again"));
+    assert!(
+        error.message().contains("may have taken effect") && !error.message().contains("again")
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -81,7 +90,13 @@ async fn a_timeout_stops_the_work_alone_and_in_a_batch() {
     let ((toolbox, runs), start) = (setup(), Instant::now());
     let error = call(&toolbox, "slow", "{}").await.unwrap_err();
     assert_eq!((error.code(), error.is_retryable(), start.elapsed()), (Timeout, true, ms(50)));
-    assert!(toolbox.call_all([Call::new("slow", "{}"), Call::new("slow", "{}")]).await.iter().all(Result::is_err));
+    assert!(
+        toolbox
+            .call_all([Call::new("slow", "{}"), Call::new("slow", "{}")])
+            .await
+            .iter()
+            .all(Result::is_err)
+    );
     sleep(ms(1000)).await;
     assert_eq!(runs.all(), ["dropped"; 3]);
 }
@@ -96,13 +111,19 @@ async fn only_a_transient_error_is_retried() {
         ("hang", 2, Err(OutcomeUnknown), 1),
     ] {
         let (toolbox, runs) = setup();
-        assert_eq!(code(&toolbox, "flaky", format!(r#"{{"how":"{how}","good":{good}}}"#)).await, expected);
+        assert_eq!(
+            code(&toolbox, "flaky", format!(r#"{{"how":"{how}","good":{good}}}"#)).await,
+            expected
+        );
         assert_eq!(runs.count(), attempts, "{how}");
     }
     let runs = Runs::default();
     let registry = builder(&runs).build().unwrap();
     assert_eq!(code(&registry.toolbox(&user("bob", &[])), "flaky", "{}").await, Err(Forbidden));
-    assert_eq!(code(&registry.toolbox(&user("bob", &["flaky"])), "flaky", "{}").await, Err(InvalidArguments));
+    assert_eq!(
+        code(&registry.toolbox(&user("bob", &["flaky"])), "flaky", "{}").await,
+        Err(InvalidArguments)
+    );
     assert_eq!(runs.count(), 0);
 }
 
@@ -111,7 +132,11 @@ async fn backoff_doubles_with_jitter_and_never_outlasts_the_deadline() {
     let mut waits = std::collections::BTreeSet::new();
     for _ in 0..20 {
         let output = call(&setup().0, "flaky", r#"{'how':'transient','good':"3"}"#).await.unwrap();
-        assert!(output.attempts() == 3 && (ms(300)..=ms(602)).contains(&output.duration()), "{:?}", output.duration());
+        assert!(
+            output.attempts() == 3 && (ms(300)..=ms(602)).contains(&output.duration()),
+            "{:?}",
+            output.duration()
+        );
         waits.insert(output.duration());
     }
     assert!(waits.len() > 1);
@@ -132,16 +157,26 @@ async fn a_hung_attempt_is_repeated_where_that_is_declared_safe() {
 async fn a_deadline_that_passes_before_the_body_is_a_plain_timeout() {
     let (toolbox, runs) = setup();
     for millis in [0, 60, 100] {
-        let hurried = toolbox.clone().with_deadline(Instant::now() + ms(millis)).with_deadline(Instant::now() + ms(9000));
+        let hurried = toolbox
+            .clone()
+            .with_deadline(Instant::now() + ms(millis))
+            .with_deadline(Instant::now() + ms(9000));
         assert_eq!(code(&hurried, "checked", "{}").await, Err(Timeout), "{millis}");
     }
-    assert_eq!(code(&toolbox.with_deadline(Instant::now()), "send_invoice", "{}").await, Err(Timeout));
+    assert_eq!(
+        code(&toolbox.with_deadline(Instant::now()), "send_invoice", "{}").await,
+        Err(Timeout)
+    );
     assert_eq!(runs.count(), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_default_timeout_is_for_tools_that_state_none() {
-    let toolbox = builder(&Runs::default()).default_timeout(ms(10)).build().unwrap().toolbox(&user("alice", &[]));
+    let toolbox = builder(&Runs::default())
+        .default_timeout(ms(10))
+        .build()
+        .unwrap()
+        .toolbox(&user("alice", &[]));
     let start = Instant::now();
     assert_eq!((code(&toolbox, "checked", "{}").await, start.elapsed()), (Err(Timeout), ms(10)));
     assert_eq!((code(&toolbox, "slow", "{}").await, start.elapsed()), (Err(Timeout), ms(60)));

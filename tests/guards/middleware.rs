@@ -32,7 +32,15 @@ fn setup(permissions: &[&str]) -> (Toolbox, Runs) {
         }
     };
     let builder = Registry::builder().tools(funccall::tools!(self)).state(runs.clone());
-    (builder.middleware(noting("first")).middleware(noting("second")).build().unwrap().toolbox(&user("alice", permissions)), runs)
+    (
+        builder
+            .middleware(noting("first"))
+            .middleware(noting("second"))
+            .build()
+            .unwrap()
+            .toolbox(&user("alice", permissions)),
+        runs,
+    )
 }
 
 #[tokio::test]
@@ -52,7 +60,10 @@ async fn middleware_comes_after_auth_and_before_validation() {
     assert_eq!(code(&toolbox, "double", "10").await, Err(InvalidArguments));
     assert_eq!(code(&toolbox, "double", "huge").await, Err(TooLarge));
     assert_eq!(code(&toolbox, "double", "panic").await, Err(Internal));
-    assert_eq!(call(&toolbox, "double", "refuse").await.unwrap_err().guard(), Some(Guard::Middleware));
+    assert_eq!(
+        call(&toolbox, "double", "refuse").await.unwrap_err().guard(),
+        Some(Guard::Middleware)
+    );
     assert_eq!(call(&toolbox, "double", "answer").await.unwrap().attempts(), 0);
     assert!(!runs.all().contains(&"body".into()));
 }

@@ -48,25 +48,51 @@ async fn a_bad_token_gets_401_and_runs_nothing() {
     tokens.push(sign(Header::new(Algorithm::HS512), &secret(&SECRET), json!({})));
     tokens.extend(["", "x", &valid[..valid.len() - 4]].map(String::from));
     for (at, token) in tokens.iter().enumerate() {
-        let refusal = Client::new(&service, token).start("tools/call", json!({"name": "refund", "arguments": {"cents": 1}})).await.0;
+        let refusal = Client::new(&service, token)
+            .start("tools/call", json!({"name": "refund", "arguments": {"cents": 1}}))
+            .await
+            .0;
         assert_eq!(refusal.status(), 401, "token {at}");
         let error = if token.is_empty() { "" } else { r#"error="invalid_token", "# };
-        let expected = format!(r#"Bearer {error}resource_metadata="https://shop.example.com/.well-known/oauth-protected-resource/mcp""#);
+        let expected = format!(
+            r#"Bearer {error}resource_metadata="https://shop.example.com/.well-known/oauth-protected-resource/mcp""#
+        );
         assert_eq!(refusal.headers()["www-authenticate"], expected);
     }
     assert_eq!(runs.count(), 0);
-    for token in [valid.clone(), token(json!({"aud": ["other", AUDIENCE], "scope": ["refund"], "sub": 7, "nbf": now + 5}))] {
-        assert_eq!(Client::new(&service, "").with("authorization", &format!("bearer  {token}")).status().await, 200);
+    for token in [
+        valid.clone(),
+        token(json!({"aud": ["other", AUDIENCE], "scope": ["refund"], "sub": 7, "nbf": now + 5})),
+    ] {
+        assert_eq!(
+            Client::new(&service, "")
+                .with("authorization", &format!("bearer  {token}"))
+                .status()
+                .await,
+            200
+        );
     }
     assert_eq!(runs.count(), 2);
 
-    let metadata = Client::new(&service, "").send("GET", service.metadata_path(), String::new()).await.next().await.unwrap();
-    assert_eq!((&metadata["resource"], &metadata["authorization_servers"]), (&json!(AUDIENCE), &json!([ISSUER])));
+    let metadata = Client::new(&service, "")
+        .send("GET", service.metadata_path(), String::new())
+        .await
+        .next()
+        .await
+        .unwrap();
+    assert_eq!(
+        (&metadata["resource"], &metadata["authorization_servers"]),
+        (&json!(AUDIENCE), &json!([ISSUER]))
+    );
 }
 
 #[tokio::test]
 async fn claims_map_to_the_id_the_tenant_and_the_permissions() {
-    let jwt = Jwt::secret(SECRET, ISSUER, AUDIENCE).unwrap().id_claim("email").tenant_claim("https://example.com/org").permissions_claim("/realm/roles");
+    let jwt = Jwt::secret(SECRET, ISSUER, AUDIENCE)
+        .unwrap()
+        .id_claim("email")
+        .tenant_claim("https://example.com/org")
+        .permissions_claim("/realm/roles");
     let seen = Runs::default();
     let note = seen.clone();
     let server = server(registry(&Runs::default())).with_toolbox(move |toolbox, _| {
@@ -75,7 +101,14 @@ async fn claims_map_to_the_id_the_tenant_and_the_permissions() {
     });
     let service = server.http(Http::new(Auth::jwt(jwt)));
     assert_eq!(Client::new(&service, &token(json!({"email": "a"}))).status().await, 401);
-    Client::new(&service, &token(json!({"email": "a", "https://example.com/org": "acme", "realm": {"roles": ["x y"]}}))).status().await;
+    Client::new(
+        &service,
+        &token(
+            json!({"email": "a", "https://example.com/org": "acme", "realm": {"roles": ["x y"]}}),
+        ),
+    )
+    .status()
+    .await;
     assert_eq!(seen.all(), [format!("{:?}", user("a", &["x y"]))]);
 }
 
@@ -85,9 +118,13 @@ fn unsafe_settings_are_refused() {
     Jwt::public_key("not a key", ISSUER, AUDIENCE).unwrap_err();
     Jwt::jwks("http://login.example.com/keys", ISSUER, AUDIENCE).unwrap_err();
     for names in [&["HS256"][..], &["none"], &[]] {
-        Jwt::jwks("http://127.0.0.1:1/keys", ISSUER, AUDIENCE).unwrap().algorithms(names).unwrap_err();
+        Jwt::jwks("http://127.0.0.1:1/keys", ISSUER, AUDIENCE)
+            .unwrap()
+            .algorithms(names)
+            .unwrap_err();
     }
-    for origin in ["*", "app.example.com", "https://*.example.com", "https://app.example.com/page"] {
+    for origin in ["*", "app.example.com", "https://*.example.com", "https://app.example.com/page"]
+    {
         by_name().allow_origin(origin).unwrap_err();
     }
 }
@@ -103,19 +140,38 @@ async fn a_public_key_of_each_kind_verifies_and_is_never_taken_as_a_secret() {
     ];
     for (kind, algorithm, read) in kinds {
         let file = tempfile::NamedTempFile::new().unwrap();
-        succeeds(Command::new("openssl").args(["genpkey", "-algorithm"]).args(kind.split(' ')).arg("-out").arg(file.path()));
-        let public = succeeds(Command::new("openssl").args(["pkey", "-pubout", "-in"]).arg(file.path()));
-        let service = guarded(Jwt::public_key(&public, ISSUER, AUDIENCE).unwrap(), &Runs::default());
-        let signed = sign(Header::new(algorithm), &read(&std::fs::read(&file).unwrap()).unwrap(), json!({}));
+        succeeds(
+            Command::new("openssl")
+                .args(["genpkey", "-algorithm"])
+                .args(kind.split(' '))
+                .arg("-out")
+                .arg(file.path()),
+        );
+        let public =
+            succeeds(Command::new("openssl").args(["pkey", "-pubout", "-in"]).arg(file.path()));
+        let service =
+            guarded(Jwt::public_key(&public, ISSUER, AUDIENCE).unwrap(), &Runs::default());
+        let signed =
+            sign(Header::new(algorithm), &read(&std::fs::read(&file).unwrap()).unwrap(), json!({}));
         assert_eq!(Client::new(&service, &signed).status().await, 200);
-        assert_eq!(Client::new(&service, &sign(Header::default(), &secret(public.as_bytes()), json!({}))).status().await, 401);
+        assert_eq!(
+            Client::new(&service, &sign(Header::default(), &secret(public.as_bytes()), json!({})))
+                .status()
+                .await,
+            401
+        );
     }
 }
 
 #[tokio::test]
 async fn keys_rotate_and_unknown_ones_cause_few_fetches() {
     // An Ed25519 key in PKCS #8 is this prefix and any 32 bytes.
-    let key = |n: u8| EncodingKey::from_ed_der(&[&b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20"[..], &[n; 32]].concat());
+    let key = |n: u8| {
+        EncodingKey::from_ed_der(
+            &[&b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20"[..], &[n; 32]]
+                .concat(),
+        )
+    };
     let (published, fetches) = (Arc::new(Mutex::new(String::new())), Runs::default());
     let publish = |n: u8| {
         let mut jwk = json!(Jwk::from_encoding_key(&key(n), Algorithm::EdDSA).unwrap());
@@ -123,10 +179,27 @@ async fn keys_rotate_and_unknown_ones_cause_few_fetches() {
         *published.lock().unwrap() = json!({"keys": [{"kty": "future"}, jwk]}).to_string();
     };
     let (set, count) = (published.clone(), fetches.clone());
-    let address = serve(axum::Router::new().fallback(async move || (count.note(()), set.lock().unwrap().clone()).1)).await;
-    let jwt = Jwt::jwks(&format!("http://{address}/keys"), ISSUER, AUDIENCE).unwrap().algorithms(["EdDSA"]).unwrap();
+    let address = serve(
+        axum::Router::new().fallback(async move || (count.note(()), set.lock().unwrap().clone()).1),
+    )
+    .await;
+    let jwt = Jwt::jwks(&format!("http://{address}/keys"), ISSUER, AUDIENCE)
+        .unwrap()
+        .algorithms(["EdDSA"])
+        .unwrap();
     let service = guarded(jwt, &Runs::default());
-    let status = async |n: u8| Client::new(&service, &sign(Header { kid: Some(n.to_string()), ..Header::new(Algorithm::EdDSA) }, &key(n), json!({}))).status().await;
+    let status = async |n: u8| {
+        Client::new(
+            &service,
+            &sign(
+                Header { kid: Some(n.to_string()), ..Header::new(Algorithm::EdDSA) },
+                &key(n),
+                json!({}),
+            ),
+        )
+        .status()
+        .await
+    };
     let skip = async |seconds: u64| {
         tokio::time::pause();
         tokio::time::advance(ms(seconds * 1000)).await;
@@ -134,7 +207,10 @@ async fn keys_rotate_and_unknown_ones_cause_few_fetches() {
     };
 
     publish(1);
-    assert_eq!(([status(1).await, status(2).await, status(3).await], fetches.count()), ([200, 401, 401], 1));
+    assert_eq!(
+        ([status(1).await, status(2).await, status(3).await], fetches.count()),
+        ([200, 401, 401], 1)
+    );
     publish(2);
     skip(6).await;
     assert_eq!(([status(2).await, status(1).await], fetches.count()), ([200, 401], 2));
@@ -151,16 +227,31 @@ async fn an_authenticator_that_cannot_decide_lets_nobody_in() {
     let runs = Runs::default();
     for (token, status) in [("down", 503), ("hung", 503), ("bug", 503), ("blank", 401), ("", 401)] {
         let mut refusal = Client::new(&service(&runs), token).start("tools/list", json!({})).await;
-        assert_eq!((refusal.0.status().as_u16(), refusal.next().await.unwrap().to_string().contains("marker")), (status, false));
+        assert_eq!(
+            (
+                refusal.0.status().as_u16(),
+                refusal.next().await.unwrap().to_string().contains("marker")
+            ),
+            (status, false)
+        );
     }
-    let open = server(registry(&runs)).http(Http::new(Auth::jwt(Jwt::secret(SECRET, ISSUER, AUDIENCE).unwrap()).or_anonymous()));
-    assert_has(text(&Client::new(&open, "").call("refund", json!({"cents": 1})).await), &["unauthenticated"]);
+    let open = server(registry(&runs))
+        .http(Http::new(Auth::jwt(Jwt::secret(SECRET, ISSUER, AUDIENCE).unwrap()).or_anonymous()));
+    assert_has(
+        text(&Client::new(&open, "").call("refund", json!({"cents": 1})).await),
+        &["unauthenticated"],
+    );
     assert_eq!((Client::new(&open, "wrong").status().await, runs.count()), (401, 0));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_foreign_host_or_origin_gets_403_with_or_without_a_token() {
-    let http = by_name().resource(AUDIENCE, [ISSUER]).unwrap().allow_host("internal").allow_origin("https://app.example.com").unwrap();
+    let http = by_name()
+        .resource(AUDIENCE, [ISSUER])
+        .unwrap()
+        .allow_host("internal")
+        .allow_origin("https://app.example.com")
+        .unwrap();
     let service = server(registry(&Runs::default())).http(http);
     for (header, value, is_allowed) in [
         ("host", "evil.example.com", false),
@@ -173,7 +264,10 @@ async fn a_foreign_host_or_origin_gets_403_with_or_without_a_token() {
         ("origin", "https://app.example.com", true),
         ("origin", "http://localhost:6274", true),
     ] {
-        let statuses = [Client::new(&service, "alice").with(header, value).status().await, Client::new(&service, "").with(header, value).status().await];
+        let statuses = [
+            Client::new(&service, "alice").with(header, value).status().await,
+            Client::new(&service, "").with(header, value).status().await,
+        ];
         assert_eq!(statuses, if is_allowed { [200, 401] } else { [403, 403] }, "{value}");
     }
 }
@@ -188,11 +282,17 @@ async fn a_session_is_of_no_use_to_another_caller_and_carries_no_permissions() {
     for method in ["GET", "DELETE"] {
         assert_eq!(bob.send(method, "/mcp", String::new()).await.0.status(), 404);
     }
-    assert_has(text(&alice.with("authorization", "Bearer alice").call("refund", json!({"cents": 1})).await), &["forbidden"]);
+    assert_has(
+        text(
+            &alice.with("authorization", "Bearer alice").call("refund", json!({"cents": 1})).await,
+        ),
+        &["forbidden"],
+    );
     assert_eq!((alice.status().await, runs.count()), (200, 1));
 
     let opened = Client::new(&service, "alice").initialize(OLDER).await;
-    let (unsealed, _) = opened.0.headers()["mcp-session-id"].to_str().unwrap().split_once('.').unwrap();
+    let (unsealed, _) =
+        opened.0.headers()["mcp-session-id"].to_str().unwrap().split_once('.').unwrap();
     assert_eq!(bob.with("mcp-session-id", unsealed).status().await, 404);
     assert_eq!(Client::new(&service, "alice").initialize(OLDER).await.0.status(), 503);
 }

@@ -20,10 +20,21 @@ pub struct Events(pub Response<ResponseBody>, String);
 
 impl Client {
     pub fn new(service: &HttpService, token: &str) -> Self {
-        let client = Self { service: service.clone(), headers: Default::default(), capabilities: json!({"elicitation": {}}) };
-        let client = client.with("host", "localhost").with("content-type", "application/json").with("accept", "application/json, text/event-stream");
+        let client = Self {
+            service: service.clone(),
+            headers: Default::default(),
+            capabilities: json!({"elicitation": {}}),
+        };
+        let client = client
+            .with("host", "localhost")
+            .with("content-type", "application/json")
+            .with("accept", "application/json, text/event-stream");
         let client = client.with("mcp-protocol-version", CURRENT);
-        if token.is_empty() { client } else { client.with("authorization", &format!("Bearer {token}")) }
+        if token.is_empty() {
+            client
+        } else {
+            client.with("authorization", &format!("Bearer {token}"))
+        }
     }
 
     pub fn with(&self, header: &'static str, value: &str) -> Self {
@@ -37,9 +48,15 @@ impl Client {
         if revision == CURRENT {
             return self;
         }
-        let session = self.initialize(revision).await.0.headers()["mcp-session-id"].to_str().unwrap().to_owned();
+        let session = self.initialize(revision).await.0.headers()["mcp-session-id"]
+            .to_str()
+            .unwrap()
+            .to_owned();
         let client = self.with("mcp-protocol-version", revision).with("mcp-session-id", &session);
-        assert_eq!(client.post(json!({"method": "notifications/initialized"})).await.0.status(), 202);
+        assert_eq!(
+            client.post(json!({"method": "notifications/initialized"})).await.0.status(),
+            202
+        );
         client
     }
 
@@ -63,9 +80,12 @@ impl Client {
         let mut client = self.clone();
         if self.headers["mcp-protocol-version"] == CURRENT {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = CURRENT.into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] =
+                self.capabilities.clone();
             client = client.with("mcp-method", method);
-            client = params["name"].as_str().map_or(client.clone(), |name| client.with("mcp-name", name));
+            client = params["name"]
+                .as_str()
+                .map_or(client.clone(), |name| client.with("mcp-name", name));
         }
         client.post(json!({"id": 1, "method": method, "params": params})).await
     }
@@ -79,7 +99,8 @@ impl Client {
     }
 
     pub async fn status(&self) -> u16 {
-        let mut events = self.start("tools/call", json!({"name": "refund", "arguments": {"cents": 1}})).await;
+        let mut events =
+            self.start("tools/call", json!({"name": "refund", "arguments": {"cents": 1}})).await;
         events.next().await;
         events.0.status().as_u16()
     }
@@ -90,11 +111,15 @@ impl Events {
     pub async fn next(&mut self) -> Option<Value> {
         loop {
             while let Some(end) = self.1.find('\n') {
-                if let Ok(message @ Value::Object(_)) = self.1.drain(..=end).as_str().trim_start_matches("data:").parse() {
+                if let Ok(message @ Value::Object(_)) =
+                    self.1.drain(..=end).as_str().trim_start_matches("data:").parse()
+                {
                     return Some(message);
                 }
             }
-            let Some(frame) = self.0.body_mut().frame().await else { return std::mem::take(&mut self.1).parse().ok() };
+            let Some(frame) = self.0.body_mut().frame().await else {
+                return std::mem::take(&mut self.1).parse().ok();
+            };
             self.1 += std::str::from_utf8(frame.unwrap().data_ref()?).unwrap();
         }
     }

@@ -67,7 +67,8 @@ fn registry() -> Registry {
         "additionalProperties": false,
     });
     let routed = json!({"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}});
-    let [raw, routed] = [("json_schema_2020_12_tool", raw), ("test_header", routed)].map(|(name, schema)| echo(name, schema, &Runs::default()).public().build());
+    let [raw, routed] = [("json_schema_2020_12_tool", raw), ("test_header", routed)]
+        .map(|(name, schema)| echo(name, schema, &Runs::default()).public().build());
     Registry::builder().tools(funccall::tools!(self)).tool(raw).tool(routed).build().unwrap()
 }
 
@@ -89,12 +90,27 @@ const BOTH: [&str; 11] = [
 #[ignore = "needs Node 22 and the packages that .ci/run installs"]
 async fn the_scenarios_for_tools_and_transport_pass() {
     let service = Server::new(registry(), "test", "1").http(Http::new(Auth::anonymous()));
-    let url = format!("http://{}/mcp", serve(axum::Router::new().route_service("/mcp", service)).await);
-    for (revision, own) in [(OLDER, ["server-initialize", "ping"]), (CURRENT, ["http-header-validation", "http-custom-header-server-validation"])] {
+    let url =
+        format!("http://{}/mcp", serve(axum::Router::new().route_service("/mcp", service)).await);
+    for (revision, own) in [
+        (OLDER, ["server-initialize", "ping"]),
+        (CURRENT, ["http-header-validation", "http-custom-header-server-validation"]),
+    ] {
         for scenario in BOTH.iter().chain(&own) {
             let mut suite = node("node_modules/.bin/conformance");
-            let report = succeeds(suite.args(["server", "--url", &url, "--scenario", scenario, "--spec-version", revision]));
-            assert!(report.contains(" 0 failed") && !report.contains("Passed: 0/"), "{scenario} at {revision}: {report}");
+            let report = succeeds(suite.args([
+                "server",
+                "--url",
+                &url,
+                "--scenario",
+                scenario,
+                "--spec-version",
+                revision,
+            ]));
+            assert!(
+                report.contains(" 0 failed") && !report.contains("Passed: 0/"),
+                "{scenario} at {revision}: {report}"
+            );
         }
     }
 }

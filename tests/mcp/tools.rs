@@ -45,7 +45,12 @@ async fn whoami(context: &Context, Extension(agent): Extension<String>) -> Strin
 }
 
 pub fn registry(runs: &Runs) -> Registry {
-    Registry::builder().tools(funccall::tools!(self)).state(runs.clone()).max_result_bytes(100).build().unwrap()
+    Registry::builder()
+        .tools(funccall::tools!(self))
+        .state(runs.clone())
+        .max_result_bytes(100)
+        .build()
+        .unwrap()
 }
 
 pub fn server(registry: Registry) -> Server {

@@ -13,10 +13,23 @@ use crate::common::*;
 async fn every_tool_exports_and_every_call_gets_its_verdict() {
     let mut counts = BTreeMap::<String, usize>::new();
     let mut count = |what: &str| *counts.entry(what.into()).or_default() += 1;
-    for case in ["simple_python", "live_simple", "live_parallel"].iter().flat_map(|file| read_lines(shared(&format!("bfcl/{file}.jsonl")))) {
+    for case in ["simple_python", "live_simple", "live_parallel"]
+        .iter()
+        .flat_map(|file| read_lines(shared(&format!("bfcl/{file}.jsonl"))))
+    {
         let registry = Registry::builder().build().unwrap();
         for tool in case["tools"].as_array().unwrap() {
-            registry.add(echo(tool["name"].as_str().unwrap(), tool["parameters"].clone(), &Runs::default()).public().build()).unwrap();
+            registry
+                .add(
+                    echo(
+                        tool["name"].as_str().unwrap(),
+                        tool["parameters"].clone(),
+                        &Runs::default(),
+                    )
+                    .public()
+                    .build(),
+                )
+                .unwrap();
             count("tools");
         }
         let toolbox = registry.toolbox(&Caller::anonymous());
@@ -38,8 +51,16 @@ async fn every_tool_exports_and_every_call_gets_its_verdict() {
                     count(&format!("mapped name in {format}"));
                 }
                 let sent = as_exported(&call["arguments"], schema);
-                let turn = toolbox.respond(format, &reply(format, &[(name, &sent.to_string())])).await.unwrap();
-                let received = turn.results().next().unwrap().1.map(|output| output.json().parse::<Value>().unwrap());
+                let turn = toolbox
+                    .respond(format, &reply(format, &[(name, &sent.to_string())]))
+                    .await
+                    .unwrap();
+                let received = turn
+                    .results()
+                    .next()
+                    .unwrap()
+                    .1
+                    .map(|output| output.json().parse::<Value>().unwrap());
                 count(match (call["valid"] == true, received) {
                     (true, Ok(received)) if received == call["arguments"] => "valid",
                     (true, Ok(_)) => "valid, converted",
@@ -57,7 +78,12 @@ fn as_exported(arguments: &Value, schema: &Value) -> Value {
     let rename = |key: &String| {
         let start = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let mut known = schema["properties"].as_object().unwrap().keys();
-        known.clone().find(|name| *name == key).or_else(|| known.find(|name| name.starts_with(&start))).unwrap().clone()
+        known
+            .clone()
+            .find(|name| *name == key)
+            .or_else(|| known.find(|name| name.starts_with(&start)))
+            .unwrap()
+            .clone()
     };
     arguments.as_object().unwrap().iter().map(|(key, value)| (rename(key), value.clone())).collect()
 }

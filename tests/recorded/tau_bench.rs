@@ -59,16 +59,25 @@ airline! {
 /// Returns how many calls reached their tool, and the messages of those that did not.
 async fn replay(folder: &str, registry: &Registry, runs: &Runs) -> (usize, Vec<String>) {
     let tools = read_json(shared(folder).join("tools.json"));
-    let names: Vec<_> = tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
+    let names: Vec<_> =
+        tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()).collect();
     assert_eq!(registry.toolbox(&user("agent", &names)).list().await.unwrap().len(), names.len());
     let mut refusals = Vec::new();
     for line in read_lines(shared(folder).join("calls.jsonl")) {
         let (name, text) = (line["name"].as_str().unwrap(), line["arguments"].as_str().unwrap());
-        let (before, others) = (runs.count(), names.iter().copied().filter(|other| *other != name).collect::<Vec<_>>());
-        assert_eq!(code(&registry.toolbox(&user("agent", &others)), name, text).await, Err(ErrorCode::Forbidden));
+        let (before, others) = (
+            runs.count(),
+            names.iter().copied().filter(|other| *other != name).collect::<Vec<_>>(),
+        );
+        assert_eq!(
+            code(&registry.toolbox(&user("agent", &others)), name, text).await,
+            Err(ErrorCode::Forbidden)
+        );
         assert_eq!(runs.count(), before);
         match registry.toolbox(&user("agent", &[name])).call(Call::new(name, text)).await {
-            Ok(_) => assert_eq!(runs.all()[before..], [json!([name, text.parse::<Value>().unwrap()])]),
+            Ok(_) => {
+                assert_eq!(runs.all()[before..], [json!([name, text.parse::<Value>().unwrap()])])
+            }
             Err(error) => refusals.push(error.to_string()),
         }
     }
@@ -79,10 +88,18 @@ async fn replay(folder: &str, registry: &Registry, runs: &Runs) -> (usize, Vec<S
 #[ignore = "needs ../shared"]
 async fn every_airline_call_reaches_its_fn_but_the_one_with_undeclared_keys() {
     let runs = Runs::default();
-    let registry = Registry::builder().tools(funccall::tools!(self)).state(runs.clone()).build().unwrap();
+    let registry =
+        Registry::builder().tools(funccall::tools!(self)).state(runs.clone()).build().unwrap();
     let (ran, refusals) = replay("airline", &registry, &runs).await;
     assert_eq!((ran, refusals.len()), (299, 1), "{refusals:?}");
-    assert_has(&refusals[0], &["invalid_arguments", "`flights[0].origin` is unknown", "`flights[0].destination` is unknown"]);
+    assert_has(
+        &refusals[0],
+        &[
+            "invalid_arguments",
+            "`flights[0].origin` is unknown",
+            "`flights[0].destination` is unknown",
+        ],
+    );
 }
 
 #[tokio::test]
@@ -93,7 +110,13 @@ async fn every_retail_call_reaches_its_run_time_tool() {
         let (name, runs) = (tool["name"].clone(), runs.clone());
         let body = move |_, arguments| std::future::ready(Ok(runs.note(json!([name, arguments]))));
         let [name, description] = ["name", "description"].map(|key| tool[key].as_str().unwrap());
-        registry.add(funccall::DynamicTool::builder(name, description, tool["parameters"].clone(), body).auth().build()).unwrap();
+        registry
+            .add(
+                funccall::DynamicTool::builder(name, description, tool["parameters"].clone(), body)
+                    .auth()
+                    .build(),
+            )
+            .unwrap();
     }
     assert_eq!(replay("retail", &registry, &runs).await, (582, vec![]));
 }

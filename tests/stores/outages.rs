@@ -1,8 +1,8 @@
 //! Each server is paused, stopped and restarted under load.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use funccall::{Budget, ErrorCode, Toolbox};
 use serde_json::{Value, json};
@@ -20,16 +20,25 @@ struct Load {
 }
 
 /// Returns the arguments and the result of each success.
-async fn through_outages(mut server: Server, toolbox: Toolbox, tool: &'static str, arguments: fn(usize) -> Value) -> Vec<(Value, String)> {
+async fn through_outages(
+    mut server: Server,
+    toolbox: Toolbox,
+    tool: &'static str,
+    arguments: fn(usize) -> Value,
+) -> Vec<(Value, String)> {
     let load = Arc::<Load>::default();
     let client = |_| {
         let (load, toolbox, mut successes) = (load.clone(), toolbox.clone(), Vec::new());
         tokio::spawn(async move {
             while !load.is_over.load(SeqCst) {
                 let arguments = arguments(load.sent.fetch_add(1, SeqCst));
-                let result = tokio::time::timeout(ms(30_000), call(&toolbox, tool, &arguments)).await.expect("a call hangs");
-                let is_unavailable = result.as_ref().is_err_and(|error| error.code() == ErrorCode::Unavailable);
-                if is_unavailable { &load.unavailable } else { &load.answered }.fetch_add(1, SeqCst);
+                let result = tokio::time::timeout(ms(30_000), call(&toolbox, tool, &arguments))
+                    .await
+                    .expect("a call hangs");
+                let is_unavailable =
+                    result.as_ref().is_err_and(|error| error.code() == ErrorCode::Unavailable);
+                if is_unavailable { &load.unavailable } else { &load.answered }
+                    .fetch_add(1, SeqCst);
                 successes.extend(result.map(|output| (arguments, output.json().to_owned())));
                 tokio::time::sleep(ms(2)).await;
             }
@@ -59,21 +68,44 @@ async fn through_outages(mut server: Server, toolbox: Toolbox, tool: &'static st
 async fn no_refund_runs_twice() {
     let (server, file) = (Server::postgres(), tempfile::NamedTempFile::new().unwrap());
     let ledger = Ledger(file.path().into());
-    let registry = builder(&server.url(), &ledger).await.store_timeout(ms(400)).lease(ms(1500)).build().unwrap();
+    let registry = builder(&server.url(), &ledger)
+        .await
+        .store_timeout(ms(400))
+        .lease(ms(1500))
+        .build()
+        .unwrap();
     // Each order is sent several times, both at once and long apart.
     let order = |n: usize| json!({"order": (if n % 4 == 0 { n / 40 } else { n / 4 }).to_string(), "millis": 10});
-    let successes = through_outages(server, registry.toolbox(&user("alice", &[])), "refund", order).await;
+    let successes =
+        through_outages(server, registry.toolbox(&user("alice", &[])), "refund", order).await;
     let (runs, paid) = (ledger.lines(), successes.into_iter().collect::<HashMap<_, _>>());
     assert_eq!(runs.iter().collect::<HashSet<_>>().len(), runs.len());
-    assert!(paid.len() > 20 && paid.keys().all(|arguments| runs.iter().any(|order| arguments["order"] == *order)));
+    assert!(
+        paid.len() > 20
+            && paid.keys().all(|arguments| runs.iter().any(|order| arguments["order"] == *order))
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs Redis"]
 async fn nothing_passes_its_budget() {
     let (server, runs) = (Server::redis(&[]), Runs::default());
-    let tool = echo("pay", json!({"properties": {"n": {}}}), &runs).public().budget(Budget::new("100/year", "n")).build();
-    let registry = builder(&server.url(), &Ledger("".into())).await.tool(tool).store_timeout(ms(400)).build().unwrap();
-    let successes = through_outages(server, registry.toolbox(&user("alice", &[])), "pay", |_| json!({"n": 1})).await;
-    assert!((60..=100).contains(&runs.count()) && successes.len() == runs.count(), "{}", runs.count());
+    let tool = echo("pay", json!({"properties": {"n": {}}}), &runs)
+        .public()
+        .budget(Budget::new("100/year", "n"))
+        .build();
+    let registry = builder(&server.url(), &Ledger("".into()))
+        .await
+        .tool(tool)
+        .store_timeout(ms(400))
+        .build()
+        .unwrap();
+    let successes =
+        through_outages(server, registry.toolbox(&user("alice", &[])), "pay", |_| json!({"n": 1}))
+            .await;
+    assert!(
+        (60..=100).contains(&runs.count()) && successes.len() == runs.count(),
+        "{}",
+        runs.count()
+    );
 }

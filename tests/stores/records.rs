@@ -12,31 +12,80 @@ use crate::servers::{Server, free_port};
 
 async fn suite(store: impl RecordStore) {
     let body = async |key| store.read(key).await.unwrap().map(|record| record.body().to_owned());
-    let swap = async |key, expected, new: Option<&str>| store.replace(key, expected, new.map(|body| Record::new("s", body, None)).as_ref()).await.unwrap();
+    let swap = async |key, expected, new: Option<&str>| {
+        store
+            .replace(key, expected, new.map(|body| Record::new("s", body, None)).as_ref())
+            .await
+            .unwrap()
+    };
 
     let (key, odd) = ("k'; --\n{é}", "{\"b\": 1,  \"a\":\"\\u0000'😀\"}");
-    assert!(swap(key, None, None).await && !swap(key, Some("x"), Some("y")).await && !swap(key, Some("x"), None).await);
-    assert!(swap(key, None, Some(odd)).await && !swap(key, None, Some("y")).await && !swap(key, None, None).await);
+    assert!(
+        swap(key, None, None).await
+            && !swap(key, Some("x"), Some("y")).await
+            && !swap(key, Some("x"), None).await
+    );
+    assert!(
+        swap(key, None, Some(odd)).await
+            && !swap(key, None, Some("y")).await
+            && !swap(key, None, None).await
+    );
     assert!(!swap(key, Some("x"), Some("y")).await && !swap(key, Some("x"), None).await);
     assert_eq!((body(key).await.as_deref(), body("K").await), (Some(odd), None));
-    assert!(swap(key, Some(odd), Some("y")).await && swap(key, Some("y"), None).await && body(key).await.is_none());
+    assert!(
+        swap(key, Some(odd), Some("y")).await
+            && swap(key, Some("y"), None).await
+            && body(key).await.is_none()
+    );
 
     let bodies: Vec<_> = (0..20).map(|n| n.to_string()).collect();
-    assert_eq!(join_all(bodies.iter().map(|new| swap("race", None, Some(new)))).await.iter().filter(|won| **won).count(), 1);
+    assert_eq!(
+        join_all(bodies.iter().map(|new| swap("race", None, Some(new))))
+            .await
+            .iter()
+            .filter(|won| **won)
+            .count(),
+        1
+    );
     let won = body("race").await;
-    assert_eq!(join_all(bodies.iter().map(|_| swap("race", won.as_deref(), Some("next")))).await.iter().filter(|won| **won).count(), 1);
+    assert_eq!(
+        join_all(bodies.iter().map(|_| swap("race", won.as_deref(), Some("next"))))
+            .await
+            .iter()
+            .filter(|won| **won)
+            .count(),
+        1
+    );
 
     let hour = Duration::from_secs(3600);
     for (key, ttl) in [("brief", ms(50)), ("long", hour)] {
-        assert!(store.replace(key, None, Some(&Record::new("timed", key, Some(ttl)))).await.unwrap());
+        assert!(
+            store.replace(key, None, Some(&Record::new("timed", key, Some(ttl)))).await.unwrap()
+        );
     }
     tokio::time::sleep(ms(500)).await;
-    let [long] = &store.list("timed").await.unwrap()[..] else { panic!("the expired record is listed") };
-    assert!(long.state() == "timed" && long.age() >= ms(490) && (long.age() + long.ttl().unwrap()).abs_diff(hour) < ms(10));
-    assert!(body("brief").await.is_none() && !swap("brief", Some("brief"), Some("y")).await && !swap("brief", Some("brief"), None).await);
-    assert!(swap("brief", None, Some("again")).await && swap("long", Some("long"), Some("long")).await);
+    let [long] = &store.list("timed").await.unwrap()[..] else {
+        panic!("the expired record is listed")
+    };
+    assert!(
+        long.state() == "timed"
+            && long.age() >= ms(490)
+            && (long.age() + long.ttl().unwrap()).abs_diff(hour) < ms(10)
+    );
+    assert!(
+        body("brief").await.is_none()
+            && !swap("brief", Some("brief"), Some("y")).await
+            && !swap("brief", Some("brief"), None).await
+    );
+    assert!(
+        swap("brief", None, Some("again")).await && swap("long", Some("long"), Some("long")).await
+    );
     let renewed = store.read("long").await.unwrap().unwrap();
-    assert!(renewed.age() < long.age() && renewed.ttl().is_none() && store.list("s").await.unwrap().len() == 3);
+    assert!(
+        renewed.age() < long.age()
+            && renewed.ttl().is_none()
+            && store.list("s").await.unwrap().len() == 3
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -58,7 +107,10 @@ async fn memory_removes_expired_records() {
 async fn sqlite() {
     let folder = tempfile::tempdir().unwrap();
     suite(SqliteRecords::open(folder.path().join("a b?.db")).await.unwrap()).await;
-    assert_has(SqliteRecords::open(folder.path().join("no/such.db")).await.unwrap_err().to_string(), &["no/such.db"]);
+    assert_has(
+        SqliteRecords::open(folder.path().join("no/such.db")).await.unwrap_err().to_string(),
+        &["no/such.db"],
+    );
 }
 
 #[tokio::test]
@@ -74,11 +126,21 @@ async fn postgres() {
     server.client(&["-c", "INSERT INTO funccall_records_v1 SELECT 'old' || n, 's', 'b', 0, 1 FROM generate_series(1, 2500) n"]);
     let narrow = PostgresRecords::connect(&url.replace("test@", "narrow@")).await.unwrap();
     assert!(narrow.replace("new", None, Some(&Record::new("s", "b", None))).await.unwrap());
-    let swept = move || wait_until("expired rows are gone", || server.client(&["-c", "SELECT count(*) FROM funccall_records_v1"]) == "4");
+    let swept = move || {
+        wait_until("expired rows are gone", || {
+            server.client(&["-c", "SELECT count(*) FROM funccall_records_v1"]) == "4"
+        })
+    };
     tokio::task::spawn_blocking(swept).await.unwrap();
 
-    let error = PostgresRecords::connect(&format!("postgres://a:marker@127.0.0.1:{}/b", free_port())).await.unwrap_err();
-    assert!(error.to_string().contains("refused") && !format!("{error:?} {narrow:?}").contains("marker"));
+    let error =
+        PostgresRecords::connect(&format!("postgres://a:marker@127.0.0.1:{}/b", free_port()))
+            .await
+            .unwrap_err();
+    assert!(
+        error.to_string().contains("refused")
+            && !format!("{error:?} {narrow:?}").contains("marker")
+    );
 }
 
 #[tokio::test]

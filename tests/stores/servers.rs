@@ -24,7 +24,18 @@ pub fn free_port() -> u16 {
 impl Server {
     pub fn redis(options: &[&str]) -> Self {
         let (port, mut command) = (free_port(), Command::new("redis-server"));
-        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--appendonly", "yes", "--appendfsync", "always"]).args(options);
+        command
+            .args([
+                "--bind",
+                "127.0.0.1",
+                "--port",
+                &port.to_string(),
+                "--appendonly",
+                "yes",
+                "--appendfsync",
+                "always",
+            ])
+            .args(options);
         Self::started(port, TempDir::new().unwrap(), command, false)
     }
 
@@ -35,14 +46,21 @@ impl Server {
             let mut command = Command::new(name);
             // PostgreSQL refuses to run as root.
             if is_root {
-                let uid = succeeds(Command::new("id").args(["-u", "postgres"])).trim().parse().unwrap();
+                let uid =
+                    succeeds(Command::new("id").args(["-u", "postgres"])).trim().parse().unwrap();
                 std::os::unix::fs::chown(&folder, Some(uid), None).unwrap();
                 command.uid(uid);
             }
             command.current_dir(&folder).args(["-D", "data"]);
             command
         };
-        succeeds(program("initdb").args(["--auth=trust", "--username=test", "--no-sync", "--no-locale", "--encoding=UTF8"]));
+        succeeds(program("initdb").args([
+            "--auth=trust",
+            "--username=test",
+            "--no-sync",
+            "--no-locale",
+            "--encoding=UTF8",
+        ]));
         let mut command = program("postgres");
         command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""]);
         Self::started(port, folder, command, true)
@@ -56,7 +74,11 @@ impl Server {
     }
 
     pub fn url(&self) -> String {
-        if self.is_postgres { format!("postgres://test@127.0.0.1:{}/postgres", self.port) } else { format!("redis://127.0.0.1:{}", self.port) }
+        if self.is_postgres {
+            format!("postgres://test@127.0.0.1:{}/postgres", self.port)
+        } else {
+            format!("redis://127.0.0.1:{}", self.port)
+        }
     }
 
     /// Runs the server's own client.
@@ -70,8 +92,15 @@ impl Server {
         self.child = Some(self.command.spawn().unwrap());
         let port = self.port.to_string();
         wait_until("the server answers", || match self.is_postgres {
-            true => Command::new("pg_isready").args(["-q", "-h", "127.0.0.1", "-p", &port]).status().unwrap().success(),
-            false => TcpStream::connect(("127.0.0.1", self.port)).is_ok() && self.client(&["ping"]) == "PONG",
+            true => Command::new("pg_isready")
+                .args(["-q", "-h", "127.0.0.1", "-p", &port])
+                .status()
+                .unwrap()
+                .success(),
+            false => {
+                TcpStream::connect(("127.0.0.1", self.port)).is_ok()
+                    && self.client(&["ping"]) == "PONG"
+            }
         });
     }
 

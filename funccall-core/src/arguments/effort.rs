@@ -21,7 +21,11 @@ fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option
     let under = |keyword: &'static str| -> Vec<&Value> {
         match keywords.get(keyword) {
             Some(Value::Array(list)) => list.iter().collect(),
-            Some(Value::Object(named)) if keyword.starts_with("depend") || keyword.starts_with("pattern") => named.values().collect(),
+            Some(Value::Object(named))
+                if keyword.starts_with("depend") || keyword.starts_with("pattern") =>
+            {
+                named.values().collect()
+            }
             one => one.into_iter().collect(),
         }
     };
@@ -31,12 +35,20 @@ fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option
     match value {
         Json::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
             let (leading, rest) = tuple(keywords);
-            let others = ["contains", "unevaluatedItems"].into_iter().filter_map(|keyword| keywords.get(keyword));
-            leading.get(index).or(rest).into_iter().chain(others).try_for_each(|inner| apply(root, inner, item, left))
+            let others = ["contains", "unevaluatedItems"]
+                .into_iter()
+                .filter_map(|keyword| keywords.get(keyword));
+            leading
+                .get(index)
+                .or(rest)
+                .into_iter()
+                .chain(others)
+                .try_for_each(|inner| apply(root, inner, item, left))
         }),
         Json::Object(members) => members.iter().try_for_each(|(key, member)| {
             let own = schema["properties"].get(key).or(keywords.get("additionalProperties"));
-            let others = under("patternProperties").into_iter().chain(keywords.get("unevaluatedProperties"));
+            let others =
+                under("patternProperties").into_iter().chain(keywords.get("unevaluatedProperties"));
             own.into_iter().chain(others).try_for_each(|inner| apply(root, inner, member, left))
         }),
         _ => Some(()),
@@ -44,7 +56,11 @@ fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option
 }
 
 /// Finds a fault of shape in one walk, and leaves `path` at it. It does not see ranges or patterns.
-pub(super) fn first_misfit(value: &Json, place: &Place<'_>, path: &mut Vec<Step>) -> Option<&'static str> {
+pub(super) fn first_misfit(
+    value: &Json,
+    place: &Place<'_>,
+    path: &mut Vec<Step>,
+) -> Option<&'static str> {
     if !place.allows(value.kind()) {
         return Some(if place.shapes().is_empty() { "is unknown" } else { "has the wrong type" });
     }
@@ -54,10 +70,15 @@ pub(super) fn first_misfit(value: &Json, place: &Place<'_>, path: &mut Vec<Step>
         first_misfit(inner, &place, path).or_else(|| path.pop().and(None))
     };
     match value {
-        Json::Array(items) => items.iter().enumerate().find_map(|(index, item)| inside(Step::Index(index), item, place)),
+        Json::Array(items) => items
+            .iter()
+            .enumerate()
+            .find_map(|(index, item)| inside(Step::Index(index), item, place)),
         Json::Object(members) => {
             let likely = place.narrowed(|one| fits(members, one));
-            let inner = members.iter().find_map(|(key, member)| inside(Step::Key(key.clone()), member, &likely));
+            let inner = members
+                .iter()
+                .find_map(|(key, member)| inside(Step::Key(key.clone()), member, &likely));
             let fit = place.alternatives().any(|one| fits(members, &one));
             inner.or((!fit).then_some("must have the keys of one of its forms"))
         }

@@ -91,7 +91,8 @@ impl Contract {
 
     /// The slow path: repairs and converts `text`, then validates it as if it had come that way.
     pub(crate) fn tidy(&self, text: &str, settings: &Settings) -> Result<Tidied, ToolError> {
-        let (arguments, Converter { notes: conversions, fraction_in, .. }) = self.read(text, settings)?;
+        let (arguments, Converter { notes: conversions, fraction_in, .. }) =
+            self.read(text, settings)?;
         let text = arguments.to_string();
         let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
         if !self.validator.is_valid(document.root()) {
@@ -106,7 +107,9 @@ impl Contract {
         }
         drop(document);
         if let Some(name) = fraction_in {
-            let message = format_args!("Invalid arguments: `{name}` has a fraction where a whole number belongs.");
+            let message = format_args!(
+                "Invalid arguments: `{name}` has a fraction where a whole number belongs."
+            );
             return Err(ToolError::invalid_arguments(message));
         }
         Ok(Tidied { text, conversions })

@@ -80,7 +80,9 @@ impl ReplyError {
             "" => Self::malformed("it is empty"),
             _ if error.is_eof() => Self::incomplete(),
             text if !text.starts_with(['{', '[']) && text.contains("<tool_call>") => {
-                Self::wrong_format("the reply is text with `<tool_call>` tags, which is the format `hermes`")
+                Self::wrong_format(
+                    "the reply is text with `<tool_call>` tags, which is the format `hermes`",
+                )
             }
             // A gateway's error page is worth quoting. Broken JSON may hold a secret argument.
             text if !text.contains('{') || text.starts_with("<!") || text.starts_with("<html") => {

@@ -108,9 +108,9 @@ impl StreamReader {
             Err(error) if self.has_events => return Err(ReplyError::not_json(text, &error)),
             // A provider that refuses a request answers with one body, often over several lines.
             Err(_) => {
-    self.whole = Some(format!("{text}\n").into());
-    return Ok(());
-}
+                self.whole = Some(format!("{text}\n").into());
+                return Ok(());
+            }
         };
         self.has_events = true;
         // An event of a kind that is not known is skipped: providers keep adding them.

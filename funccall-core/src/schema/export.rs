@@ -101,9 +101,9 @@ impl Rewriter<'_> {
         self.count()?;
         self.absorb(&mut schema, true)?;
         let Some(branches) = take_branches(&mut schema) else {
-    wholes.push(schema);
-    return Ok(());
-};
+            wholes.push(schema);
+            return Ok(());
+        };
         for branch in branches {
             let mut whole = keywords(&branch);
             self.absorb(&mut whole, true)?;
@@ -292,14 +292,12 @@ impl Rewriter<'_> {
                 (false, Optional::RequiredButNull) => null::allow(&mut property),
             }
             let mut property = Value::from(property);
-            let is_in_cycle =
-                self.is_in_definition && self.dialect.recursion == Recursion::ThroughOptional && has_reference(&property);
+            let is_in_cycle = self.is_in_definition
+                && self.dialect.recursion == Recursion::ThroughOptional
+                && has_reference(&property);
             if is_in_cycle && is_required.contains(name.as_str()) {
                 required.retain(|other| other != name);
-                property
-                    .as_object_mut()
-                    .into_iter()
-                    .for_each(require_in_words);
+                property.as_object_mut().into_iter().for_each(require_in_words);
             }
             properties.insert(name.clone(), property);
         }

@@ -62,7 +62,14 @@ mod shadowed {
         budget("100/day", cost = cents),
         concurrency = 2
     )]
-    pub(super) async fn pay(caller: &fc::Caller, note: &str, tags: &[u8], cents: u32, context: u8, value: u8) -> u8 {
+    pub(super) async fn pay(
+        caller: &fc::Caller,
+        note: &str,
+        tags: &[u8],
+        cents: u32,
+        context: u8,
+        value: u8,
+    ) -> u8 {
         super::yield_now().await;
         context.max(value)
     }
