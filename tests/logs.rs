@@ -214,3 +214,29 @@ async fn outside_text_stays_text_in_a_plain_log() {
     assert_eq!(log.lines().count(), 5, "{log}");
     assert!(!log.contains(['\u{1b}', '\u{9b}', '\u{2028}']), "{log}");
 }
+
+/// Arguments are logged without a search where their schema has no room for a sensitive key.
+#[tokio::test]
+async fn a_sensitive_key_is_found_wherever_a_schema_has_room_for_one() {
+    setup(&Caller::anonymous());
+    let closed = |properties| json!({"type": "object", "properties": properties, "additionalProperties": false});
+    let phone = closed(json!({"phone": {"type": "string"}}));
+    let (object, list) = (json!({"phone": "marker"}), json!([{"phone": "marker"}]));
+    for (inner, sent) in [
+        (phone.clone(), &object),
+        (json!({"type": "array", "items": phone}), &list),
+        (json!({"type": "array"}), &list),
+        (json!({"anyOf": [phone, {"type": "null"}]}), &object),
+        (json!({"oneOf": [phone]}), &object),
+        (json!({"type": "object", "additionalProperties": {"type": "string"}}), &object),
+        (json!({"type": "string", "writeOnly": true}), &json!("marker")),
+    ] {
+        call(&echo_box(closed(json!({"a": inner}))), "echo", json!({"a": sent})).await.unwrap();
+        assert_has(lines()[1]["fields"]["arguments"].as_str().unwrap(), &["[redacted]"]);
+    }
+    let harmless = echo_box(closed(json!({"a": {"type": "string"}})));
+    for text in [r#"{"a":"b"}"#, "{\n\"a\":\"b\"}"] {
+        call(&harmless, "echo", text).await.unwrap();
+        assert_eq!(lines()[1]["fields"]["arguments"], r#"{"a":"b"}"#);
+    }
+}

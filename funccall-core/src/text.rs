@@ -11,6 +11,9 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// At most `chars` characters of `text`, on one line.
 pub(crate) fn excerpt(text: &str, chars: usize) -> String {
+    if let Some(plain) = text.get(..chars.min(text.len())).filter(|start| is_plain(start)) {
+        return [plain, if plain.len() < text.len() { "…" } else { "" }].concat();
+    }
     let mut out = String::new();
     let mut rest = text.chars();
     for c in rest.by_ref().take(chars) {
@@ -40,6 +43,11 @@ pub(crate) fn inert_json(json: String) -> String {
         }
     }
     out
+}
+
+/// Whether `text` is all printable ASCII. With no early exit, this compiles to vector code.
+pub(crate) fn is_plain(text: &str) -> bool {
+    text.bytes().fold(true, |plain, byte| plain & matches!(byte, b' '..=b'~'))
 }
 
 /// Controls, line separators and the marks that reorder text.

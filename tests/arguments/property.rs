@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::common::*;
 
-const KEYS: [&str; 3] = ["a", "b", "é"];
+const KEYS: [&str; 3] = ["a", "aé", "a key of 17 bytes"];
 
 fn scalar() -> impl Strategy<Value = Value> + Clone {
     let numbers = json!([

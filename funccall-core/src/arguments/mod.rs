@@ -77,6 +77,11 @@ impl Contract {
         self.has_secrets
     }
 
+    /// Whether valid arguments could hold anything to redact.
+    pub(crate) fn may_be_sensitive(&self, keys: &SensitiveKeys) -> bool {
+        self.has_secrets || self.rule.may_hold_key(&|key| keys.matches(key))
+    }
+
     /// Whether `text` keeps the schema as it stands, provided that `serde_json` can read it.
     #[inline]
     pub(crate) fn is_clean(&self, text: &str, settings: &Settings) -> bool {

@@ -143,8 +143,16 @@ impl Parser<'_> {
         if quote == b'\'' {
             self.repaired("single quotes");
         }
+        let is_special = |byte: u8| byte == quote || byte == b'\\' || byte < b' ';
+        let inside = &self.rest[1..];
+        if let Some(end) = inside.bytes().position(is_special)
+            && inside.as_bytes()[end] == quote
+        {
+            self.rest = &inside[end + 1..];
+            return Ok(inside[..end].into());
+        }
         let mut literal = String::from('"');
-        let mut chars = self.rest[1..].chars();
+        let mut chars = inside.chars();
         loop {
             match chars.next().ok_or(Flaw::Incomplete)? {
                 c if c == char::from(quote) => break,

@@ -44,7 +44,7 @@ impl SensitiveKeys {
         self.0.extend(names.into_iter().map(|name| words(name.as_ref())));
     }
 
-    fn matches(&self, key: &str) -> bool {
+    pub(super) fn matches(&self, key: &str) -> bool {
         let key = words(key);
         self.0.iter().any(|name| key.contains(name))
     }

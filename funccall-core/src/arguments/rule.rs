@@ -36,7 +36,7 @@ pub(super) struct Rule {
     pub(super) is_open: bool,
     /// One bit for each entry of `properties`.
     pub(super) required: u64,
-    pub(super) properties: Vec<(String, Rule)>,
+    pub(super) properties: Vec<Property>,
     pub(super) others: Option<Box<Rule>>,
     pub(super) items: Option<Box<Rule>>,
     pub(super) item_count: RangeInclusive<usize>,
@@ -44,6 +44,33 @@ pub(super) struct Rule {
     pub(super) choices: Option<Vec<String>>,
     pub(super) integers: RangeInclusive<i128>,
     pub(super) fractions: RangeInclusive<f64>,
+}
+
+pub(super) struct Property {
+    pub(super) name: String,
+    pub(super) rule: Rule,
+    /// A short, plain name and the `":` after it as one number, so that one comparison finds it.
+    spelling: u128,
+    mask: u128,
+}
+
+impl Property {
+    fn new(name: &str, rule: Rule) -> Self {
+        let written = format!("{name}\":");
+        let (spelling, mask) = if written.len() <= 16 && !name.contains(['"', '\\']) {
+            let spelling = written.bytes().rev().fold(0, |all, byte| all << 8 | u128::from(byte));
+            (spelling, u128::MAX >> (128 - 8 * written.len()))
+        } else {
+            (1, 0)
+        };
+        Self { name: name.into(), rule, spelling, mask }
+    }
+
+    /// Whether the 16 bytes after an opening quote start with this key and its colon.
+    #[inline(always)]
+    pub(super) fn starts(&self, window: u128) -> bool {
+        window & self.mask == self.spelling
+    }
 }
 
 /// The rule for a value that its container says nothing about.
@@ -85,6 +112,14 @@ impl Rule {
         self.kinds & kind != 0
     }
 
+    /// Whether a valid value could hold, at any depth, a key that passes `test`.
+    pub(super) fn may_hold_key(&self, test: &impl Fn(&str) -> bool) -> bool {
+        let declared = |one: &Property| test(&one.name) || one.rule.may_hold_key(test);
+        (self.allows(OBJECT) && (self.is_open || self.properties.iter().any(declared)))
+            || (self.allows(ARRAY)
+                && self.items.as_ref().is_none_or(|item| item.may_hold_key(test)))
+    }
+
     fn from_keywords(schema: &Keywords, whole: &mut bool) -> Option<Self> {
         let stated =
             || schema.iter().filter(|(keyword, _)| !ANNOTATIONS.contains(&keyword.as_str()));
@@ -121,14 +156,14 @@ impl Rule {
                 "properties" => {
                     let all = value.as_object().filter(|all| all.len() <= u64::BITS as usize)?;
                     rule.properties =
-                        all.iter().map(|(k, v)| (k.clone(), Self::new(v, whole))).collect();
+                        all.iter().map(|(k, v)| Property::new(k, Self::new(v, whole))).collect();
                 }
                 "required" => {}
                 _ => return None,
             }
         }
         for name in schema.get("required").and_then(Value::as_array).into_iter().flatten() {
-            rule.required |= 1 << rule.properties.iter().position(|(known, _)| name == known)?;
+            rule.required |= 1 << rule.properties.iter().position(|known| *name == known.name)?;
         }
         let limits_length = rule.length != (0..=usize::MAX);
         rule.limits_strings = limits_length || rule.choices.is_some();

@@ -14,7 +14,7 @@ use super::rule::{ANY, ARRAY, BOOLEAN, INTEGER, NULL, NUMBER, OBJECT, Rule, STRI
 pub(super) fn passes(rule: &Rule, text: &str, depth: usize) -> bool {
     let bytes = text.as_bytes();
     matches!(token(bytes, 0), Some((b'{', _)))
-        && value(bytes, 0, rule, depth).is_some_and(|end| token(bytes, end).is_none())
+        && value(bytes, 0, rule, depth).is_some_and(|end| bytes[end..].trim_ascii().is_empty())
 }
 
 /// The next byte that is not white space, and its position.
@@ -22,8 +22,9 @@ pub(super) fn passes(rule: &Rule, text: &str, depth: usize) -> bool {
 fn token(bytes: &[u8], mut at: usize) -> Option<(u8, usize)> {
     loop {
         match *bytes.get(at)? {
+            byte @ b'!'.. => return Some((byte, at)),
             b' ' | b'\n' | b'\r' | b'\t' => at += 1,
-            byte => return Some((byte, at)),
+            _ => return None,
         }
     }
 }
@@ -56,13 +57,20 @@ fn object(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usiz
     let (mut seen, mut seen_others) = (0u64, None::<HashSet<&[u8]>>);
     loop {
         let (b'"', quote) = token(bytes, at)? else { return None };
-        let (end, false) = string_end(bytes, quote + 1)? else { return None };
-        let key = &bytes[quote + 1..end];
-        let inner = match rule.properties.iter().position(|(name, _)| is_key(name.as_bytes(), key))
-        {
+        let window = bytes[quote + 1..].first_chunk().map_or(0, |all| u128::from_le_bytes(*all));
+        let (index, key, after) = match rule.properties.iter().position(|one| one.starts(window)) {
+            Some(index) => (Some(index), &[][..], quote + rule.properties[index].name.len() + 3),
+            None => {
+                let (end, false) = string_end(bytes, quote + 1)? else { return None };
+                let (b':', colon) = token(bytes, end + 1)? else { return None };
+                let key = &bytes[quote + 1..end];
+                (rule.properties.iter().position(|one| one.name.as_bytes() == key), key, colon + 1)
+            }
+        };
+        let inner = match index {
             Some(index) if seen & (1 << index) == 0 => {
                 seen |= 1 << index;
-                &rule.properties[index].1
+                &rule.properties[index].rule
             }
             None if rule.is_open
                 && !key.starts_with(RESERVED_KEY_PREFIX.as_bytes())
@@ -72,19 +80,12 @@ fn object(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usiz
             }
             _ => return None,
         };
-        let (b':', colon) = token(bytes, end + 1)? else { return None };
-        match token(bytes, value(bytes, colon + 1, inner, depth)?)? {
+        match token(bytes, value(bytes, after, inner, depth)?)? {
             (b',', comma) => at = comma + 1,
             (b'}', end) if seen & rule.required == rule.required => return Some(end + 1),
             _ => return None,
         }
     }
-}
-
-/// Keys are short, and most differ in length or first letter.
-#[inline(always)]
-fn is_key(name: &[u8], key: &[u8]) -> bool {
-    name.len() == key.len() && name.first() == key.first() && name == key
 }
 
 fn array(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usize> {

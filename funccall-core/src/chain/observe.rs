@@ -9,7 +9,7 @@ use tracing::{Level, Span};
 use super::Run;
 use super::meters::Outcome;
 use crate::audit::{AuditEvent, AuditKind};
-use crate::text::excerpt;
+use crate::text::{excerpt, is_plain};
 use crate::{Call, ErrorCode, Guard, Output, ToolError};
 
 /// Ids and causes come from outside, and may be of any length.
@@ -184,6 +184,9 @@ impl Report<'_> {
     /// Arguments that failed validation are never shown: a secret may sit under a misspelt key.
     fn arguments(&self) -> Option<String> {
         let (text, settings) = (self.run.context.accepted(self.sent)?, &self.run.shared().settings);
+        if !self.run.tool.may_be_sensitive && is_plain(text) {
+            return Some(text.into());
+        }
         Some(self.run.tool.info.contract.redacted(text, &settings.sensitive_keys, settings))
     }
 

@@ -54,6 +54,8 @@ pub(crate) struct Tool {
     pub(crate) guards_effects: bool,
     /// Time can pass before the body starts, so the clock must be read again.
     pub(crate) may_wait: bool,
+    /// Its arguments must be searched before they are logged.
+    pub(crate) may_be_sensitive: bool,
     pub(crate) refusals: Arc<Refusals>,
     pub(crate) meters: Meters,
 }
@@ -117,6 +119,7 @@ impl Tool {
                 || shared.admits_slowly()
                 || !spec.checks.is_empty()
                 || !middleware.is_empty(),
+            may_be_sensitive: contract.may_be_sensitive(&shared.settings.sensitive_keys),
             refusals: Arc::new(Refusals::new(Some(spec.name.clone()))),
             meters: Meters::new(&spec.name),
             info: ToolInfo {
