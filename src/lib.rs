@@ -1,7 +1,9 @@
-#![doc = include_str!("../README.md")]
+#![doc = concat!(include_str!("links.md"), "\n", include_str!("../README.md"))]
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(doc)]
+pub mod guide;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 #[cfg(feature = "postgres")]
@@ -14,5 +16,14 @@ mod sql;
 pub mod sqlite;
 
 pub use funccall_core::*;
-#[doc = include_str!("../docs/attribute.md")]
+/// See [the manual](guide::attribute) for every option.
+///
+/// ```
+/// /// Refund part or all of an order.
+/// #[funccall::tool(auth, rate_limit = "10/s", retry, timeout = "2s")]
+/// async fn refund(order_id: String, amount_cents: u64) -> String {
+///     format!("Refunded {amount_cents} cents of {order_id}.")
+/// }
+/// ```
+///
 pub use funccall_macros::tool;

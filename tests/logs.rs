@@ -42,6 +42,7 @@ struct Login {
 
 /// Connect.
 #[tool(auth, rate_limit = "100/s")]
+#[expect(clippy::too_many_arguments)]
 async fn connect(
     State(runs): State<Runs>,
     host: String,

@@ -30,7 +30,8 @@ fn report(old: DynamicToolBuilder, new: DynamicToolBuilder) -> String {
 
 #[test]
 fn what_got_looser_is_named_and_its_reverse_is_not_called_looser() {
-    let changes: [(fn() -> _, fn() -> _, _); 9] = [
+    type Version = fn() -> funccall::DynamicToolBuilder;
+    let changes: [(Version, Version, _); 9] = [
         (plain, || refund(Access::public(), 100), "auth -> public"),
         (
             || refund(Access::all(["a", "b"]), 100),

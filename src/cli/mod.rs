@@ -1,6 +1,6 @@
 //! Gives your binary commands to list, call, review and serve its tools.
 //!
-#![doc = include_str!("../../docs/cli.md")]
+//! See [the manual](crate::guide::cli).
 
 mod arguments;
 mod commands;

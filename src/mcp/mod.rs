@@ -1,6 +1,6 @@
 //! Serves a registry's tools over the Model Context Protocol, on stdio or Streamable HTTP.
 //!
-#![doc = include_str!("../../docs/mcp.md")]
+//! See [the manual](crate::guide::mcp).
 
 mod auth;
 mod call;

@@ -75,7 +75,7 @@ async fn no_refund_runs_twice() {
         .build()
         .unwrap();
     // Each order is sent several times, both at once and long apart.
-    let order = |n: usize| json!({"order": (if n % 4 == 0 { n / 40 } else { n / 4 }).to_string(), "millis": 10});
+    let order = |n: usize| json!({"order": (if n.is_multiple_of(4) { n / 40 } else { n / 4 }).to_string(), "millis": 10});
     let successes =
         through_outages(server, registry.toolbox(&user("alice", &[])), "refund", order).await;
     let (runs, paid) = (ledger.lines(), successes.into_iter().collect::<HashMap<_, _>>());

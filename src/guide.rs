@@ -1,0 +1,38 @@
+//! The manual. These modules hold no code, and exist only in the documentation.
+
+/// The first definition of a link wins, so these replace the ones between files.
+macro_rules! page {
+    ($file:literal) => {
+        concat!(include_str!("links.md"), "\n", include_str!(concat!("../docs/", $file)))
+    };
+}
+
+#[doc = page!("access.md")]
+pub mod access {}
+#[doc = page!("architecture.md")]
+pub mod architecture {}
+#[doc = page!("arguments.md")]
+pub mod arguments {}
+#[doc = page!("attribute.md")]
+pub mod attribute {}
+#[doc = page!("chain.md")]
+pub mod chain {}
+#[cfg(any(not(doctest), feature = "cli"))]
+#[doc = page!("cli.md")]
+pub mod cli {}
+#[doc = page!("limits.md")]
+pub mod limits {}
+#[cfg(any(not(doctest), feature = "mcp"))]
+#[doc = page!("mcp.md")]
+pub mod mcp {}
+#[doc = page!("observability.md")]
+pub mod observability {}
+#[doc = page!("performance.md")]
+pub mod performance {}
+#[cfg(any(not(doctest), all(feature = "postgres", feature = "redis")))]
+#[doc = page!("production.md")]
+pub mod production {}
+#[doc = page!("providers.md")]
+pub mod providers {}
+#[doc = page!("side-effects.md")]
+pub mod side_effects {}
