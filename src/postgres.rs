@@ -2,11 +2,15 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{Connection, PgConnection};
+use tokio::time::timeout;
 
 use crate::sql::{self, Table};
+
+const LONGEST_START: Duration = Duration::from_secs(30);
 
 /// A [`RecordStore`](crate::store::RecordStore) in PostgreSQL. Clones share a pool of up to 10
 /// connections, which comes back by itself after an outage.
@@ -26,12 +30,23 @@ impl PostgresRecords {
     /// Connects to `url`, and creates the table if the search path has none.
     ///
     /// # Errors
-    /// If the server cannot be reached, or the table cannot be created.
+    /// If the server cannot be reached within 30 s, or the table cannot be created.
     pub async fn connect(url: &str) -> io::Result<Self> {
         let options: PgConnectOptions = url.parse().map_err(io::Error::other)?;
-        create_table(&options).await.map_err(io::Error::other)?;
-        Ok(Self(Table::new(PgPoolOptions::new().max_connections(10).connect_lazy_with(options))))
+        timeout(LONGEST_START, create_table(&options)).await?.map_err(io::Error::other)?;
+        let pool = PgPoolOptions::new()
+            .max_connections(10)
+            .after_connect(|connection, _| Box::pin(limit_statements(connection)));
+        Ok(Self(Table::new(pool.connect_lazy_with(options))))
     }
+}
+
+/// A statement that waits for a lock does not notice that its client has gone.
+async fn limit_statements(connection: &mut PgConnection) -> sqlx::Result<()> {
+    let unless_set = "SELECT set_config('statement_timeout', $1, false) \
+                      WHERE current_setting('statement_timeout') = '0'";
+    let millis = sql::LONGEST_STATEMENT.as_millis().to_string();
+    sqlx::query(unless_set).bind(millis).execute(connection).await.map(drop)
 }
 
 async fn create_table(options: &PgConnectOptions) -> sqlx::Result<()> {

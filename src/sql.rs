@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
-use sqlx::{Database, Pool};
+use sqlx::{Connection, Database, Pool};
 use tokio::time::Instant;
 
 use crate::store::Record;
 
+pub(crate) const LONGEST_STATEMENT: Duration = Duration::from_secs(5);
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
 
 /// The version in the name is that of the columns. Each body carries its own.
@@ -46,8 +47,9 @@ impl<DB: Database> Table<DB> {
         Arc::new(Self { pool, swept: Mutex::default() })
     }
 
-    /// Runs one statement. If that is cut short, its connection is closed: the pool would wait on
-    /// it for as long as the server hangs, and so run out.
+    /// Runs one statement. If that is cut short, its connection is closed once the statement has
+    /// ended, or after a bounded wait. Closed at once, waiting statements would pile up on the
+    /// server. Left to the pool, it would be held for as long as the server hangs.
     pub(crate) async fn run<T>(
         &self,
         statement: impl AsyncFnOnce(&mut DB::Connection) -> sqlx::Result<T>,
@@ -74,7 +76,14 @@ struct Busy<DB: Database>(Option<PoolConnection<DB>>);
 
 impl<DB: Database> Drop for Busy<DB> {
     fn drop(&mut self) {
-        drop(self.0.take().map(PoolConnection::detach));
+        let Some(mut connection) = self.0.take() else { return };
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return drop(connection.detach());
+        };
+        runtime.spawn(async move {
+            let _ = tokio::time::timeout(LONGEST_STATEMENT * 2, connection.ping()).await;
+            drop(connection.detach());
+        });
     }
 }
 

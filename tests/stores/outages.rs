@@ -109,3 +109,29 @@ async fn nothing_passes_its_budget() {
         runs.count()
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn calls_that_give_up_on_a_locked_table_do_not_pile_up_on_the_server() {
+    use funccall::store::RecordStore;
+
+    let server = Server::postgres();
+    let records = funccall::postgres::PostgresRecords::connect(&server.url()).await.unwrap();
+    let psql = |statement: &str| {
+        let mut command = std::process::Command::new("psql");
+        command.args([&server.url(), "-Atc", statement]);
+        command
+    };
+    let count = |filter: &str| -> u32 {
+        let query = format!("SELECT count(*) FROM pg_stat_activity WHERE {filter}");
+        succeeds(&mut psql(&query)).trim().parse().unwrap()
+    };
+    let mut holder = psql("BEGIN; LOCK funccall_records_v1; SELECT pg_sleep(600)").spawn().unwrap();
+    wait_until("the table is locked", || count("wait_event = 'PgSleep'") == 1);
+    for _ in 0..40 {
+        tokio::time::timeout(ms(50), records.read("key")).await.unwrap_err();
+    }
+    assert!(count("wait_event_type = 'Lock'") <= 10);
+    wait_until("the server gives up too", || count("wait_event_type = 'Lock'") == 0);
+    holder.kill().and_then(|()| holder.wait()).unwrap();
+}
