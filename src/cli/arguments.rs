@@ -16,7 +16,7 @@ pub(super) struct Arguments {
     #[command(flatten)]
     before: Who,
     /// Write JSON, for scripts
-    #[arg(long, global = true)]
+    #[arg(long, global = true, help_heading = "Options")]
     pub(super) json: bool,
     #[command(subcommand)]
     pub(super) command: Command,

@@ -9,8 +9,12 @@ use super::arguments::{Arguments, Command};
 use super::terminal::{note, print, read, table};
 use crate::{BoxError, Call, Caller, Format, ReplyErrorKind, ToolInfo, Toolbox, Turn};
 
-pub(super) async fn run(cli: Cli, arguments: &Arguments) -> Result<(), BoxError> {
-    let (chosen, as_json) = (arguments.caller()?, arguments.json);
+pub(super) async fn run(
+    cli: Cli,
+    arguments: &Arguments,
+    chosen: Option<Caller>,
+) -> Result<(), BoxError> {
+    let as_json = arguments.json;
     let toolbox =
         || (cli.prepare)(cli.registry.toolbox(&chosen.clone().unwrap_or_else(Caller::anonymous)));
     match &arguments.command {

@@ -50,12 +50,13 @@ impl Cli {
         }
     }
 
-    /// Adjusts every toolbox, to add an extension for instance.
+    /// Adjusts every toolbox, to add an extension for instance. Repeatable.
     pub fn with_toolbox(
         self,
         prepare: impl Fn(Toolbox) -> Toolbox + Send + Sync + 'static,
     ) -> Self {
-        Self { prepare: Arc::new(prepare), ..self }
+        let first = self.prepare;
+        Self { prepare: Arc::new(move |toolbox| prepare(first(toolbox))), ..self }
     }
 
     /// Reads the process's arguments, runs the command, and returns the status to exit with.
@@ -67,7 +68,14 @@ impl Cli {
                 return if usage.use_stderr() { 2.into() } else { ExitCode::SUCCESS };
             }
         };
-        let outcome = commands::run(self, &arguments).await;
+        let caller = match arguments.caller() {
+            Ok(caller) => caller,
+            Err(usage) => {
+                terminal::report(&usage.into(), arguments.json);
+                return 2.into();
+            }
+        };
+        let outcome = commands::run(self, &arguments, caller).await;
         registry.drain().await;
         let Err(failure) = outcome else { return ExitCode::SUCCESS };
         terminal::report(&failure, arguments.json);

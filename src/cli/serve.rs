@@ -30,8 +30,7 @@ pub(super) struct Serving {
 }
 
 impl Cli {
-    /// Sets what `serve` serves, in place of the registry under the program's own name. Such a
-    /// server adjusts its toolboxes [by itself](Server::with_toolbox).
+    /// Sets what `serve` serves, in place of the registry under the program's own name.
     pub fn with_server(mut self, server: Server) -> Self {
         self.serving.server = Some(server);
         self
@@ -51,8 +50,8 @@ pub(super) async fn run(cli: Cli, on: &Transport, chosen: Option<Caller>) -> Res
             .ok()
             .and_then(|path| Some(path.file_stem()?.to_str()?.to_owned()));
         Server::new(registry, program.unwrap_or("funccall".into()), "0")
-            .with_toolbox(move |toolbox, _| prepare(toolbox))
     });
+    let server = server.with_toolbox(move |toolbox, _| prepare(toolbox));
     // It fails where the app has a subscriber of its own, which then stands.
     let _ = tracing::subscriber::set_global_default(log_on_stderr());
     let Some(address) = &on.http else {

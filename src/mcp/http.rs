@@ -102,6 +102,7 @@ impl Http {
     }
 
     /// The most open sessions, which only revisions before 2026-07-28 have. The default is 10,000.
+    /// Past it, the caller who holds the most loses their oldest.
     pub fn max_sessions(self, sessions: usize) -> Self {
         Self { max_sessions: sessions, ..self }
     }

@@ -9,6 +9,7 @@ mod handler;
 mod http;
 mod jwks;
 mod jwt;
+mod seats;
 mod service;
 mod session;
 mod trace;
@@ -67,13 +68,19 @@ impl Server {
     }
 
     /// Adjusts each request's toolbox, to add an extension or a deadline, or to narrow it. The
-    /// second argument is the HTTP request, which stdio does not have.
+    /// second argument is the HTTP request, which stdio does not have. Repeatable.
     #[must_use]
     pub fn with_toolbox(
         self,
         prepare: impl Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync + 'static,
     ) -> Self {
-        Self { prepare: Some(Arc::new(prepare)), ..self }
+        let prepare: Prepare = match self.prepare {
+            Some(first) => {
+                Arc::new(move |toolbox, request| prepare(first(toolbox, request), request))
+            }
+            None => Arc::new(prepare),
+        };
+        Self { prepare: Some(prepare), ..self }
     }
 
     /// Serves one caller on stdin and stdout, until stdin ends. Nothing else may write to stdout,

@@ -15,8 +15,8 @@ use http_body::Body;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Empty, Full};
 use rmcp::transport::StreamableHttpService;
-use rmcp::transport::streamable_http_server::session::SessionManager;
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager};
 use serde_json::json;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
@@ -25,8 +25,10 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use super::auth::Refusal;
 use super::handler::{Authenticated, Handler, Running};
 use super::http::WELL_KNOWN;
+use super::seats::Seats;
 use super::session::{self, Seal};
 use super::{AuthError, Http};
+use crate::Caller;
 
 /// How long clients get, at shutdown, to read the answers that are ready.
 const LAST_READS: Duration = Duration::from_secs(5);
@@ -74,6 +76,7 @@ struct Endpoint {
     transport: StreamableHttpService<Handler, LocalSessionManager>,
     sessions: Arc<LocalSessionManager>,
     seal: Seal,
+    seats: tokio::sync::Mutex<Seats>,
     /// The answers to POST requests that have yet to be read.
     answers: TaskTracker,
     warned: Mutex<Option<Instant>>,
@@ -84,8 +87,16 @@ impl HttpService {
         let (sessions, for_handlers) = (Arc::<LocalSessionManager>::default(), running.clone());
         let handler = move || Ok(Handler::new(for_handlers.clone(), None));
         let transport = StreamableHttpService::new(handler, sessions.clone(), settings.transport());
-        let (seal, answers, warned) = (Seal::new(), TaskTracker::new(), Mutex::default());
-        Self(Arc::new(Endpoint { running, settings, transport, sessions, seal, answers, warned }))
+        Self(Arc::new(Endpoint {
+            running,
+            settings,
+            transport,
+            sessions,
+            seal: Seal::new(),
+            seats: Default::default(),
+            answers: TaskTracker::new(),
+            warned: Mutex::default(),
+        }))
     }
 
     /// The path at which clients look for protected-resource metadata. Route it here too.
@@ -158,9 +169,8 @@ impl Endpoint {
             .and_then(|id| id.to_str().ok())
             .filter(|_| !is_in_session);
         if let Some(id) = opened
-            && self.sessions.sessions.read().await.len() > self.settings.max_sessions
+            && !self.make_room(&caller, id.into()).await
         {
-            let _ = self.sessions.close_session(&id.into()).await;
             return problem(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "temporarily_unavailable",
@@ -169,6 +179,16 @@ impl Endpoint {
         }
         self.seal.apply(response.headers_mut(), &caller);
         response.map(|bytes| ResponseBody { bytes, _unread: unread })
+    }
+
+    /// Keeps the sessions within their limit, and says whether the new one may stay.
+    async fn make_room(&self, caller: &Caller, id: SessionId) -> bool {
+        let (mut seats, most) = (self.seats.lock().await, self.settings.max_sessions);
+        let surplus = seats.admit(caller, &id, &*self.sessions.sessions.read().await, most);
+        if let Some(surplus) = &surplus {
+            let _ = self.sessions.close_session(surplus).await;
+        }
+        surplus != Some(id)
     }
 
     /// `rmcp` checks both before it looks at the method, so a request that does nothing asks it.

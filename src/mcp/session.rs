@@ -1,7 +1,7 @@
 //! Ties a protocol session to the caller who opened it.
 //!
-//! The id that a client holds is `rmcp`'s own, a dot, and a MAC over that id and the caller. There
-//! is no table of owners to keep in step with the sessions.
+//! The id that a client holds is `rmcp`'s own, a dot, and a MAC over that id and the caller. So
+//! access does not depend on a table that must be kept in step with the sessions.
 
 use hmac::{Hmac, KeyInit, Mac};
 use http::{HeaderMap, HeaderValue};

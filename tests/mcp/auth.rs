@@ -275,7 +275,7 @@ async fn a_foreign_host_or_origin_gets_403_with_or_without_a_token() {
 #[tokio::test(start_paused = true)]
 async fn a_session_is_of_no_use_to_another_caller_and_carries_no_permissions() {
     let runs = Runs::default();
-    let service = server(registry(&runs)).http(by_name().max_sessions(2));
+    let service = server(registry(&runs)).http(by_name());
     let alice = Client::new(&service, "alice,refund").at(OLDER).await;
     let bob = alice.with("authorization", "Bearer bob,refund");
     assert_eq!(bob.status().await, 404);
@@ -294,5 +294,13 @@ async fn a_session_is_of_no_use_to_another_caller_and_carries_no_permissions() {
     let (unsealed, _) =
         opened.0.headers()["mcp-session-id"].to_str().unwrap().split_once('.').unwrap();
     assert_eq!(bob.with("mcp-session-id", unsealed).status().await, 404);
-    assert_eq!(Client::new(&service, "alice").initialize(OLDER).await.0.status(), 503);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_caller_cannot_take_every_session() {
+    let service = server(registry(&Runs::default())).http(by_name().max_sessions(2));
+    let open = async |id| Client::new(&service, id).at(OLDER).await;
+    let (oldest, newer, bob) = (open("alice").await, open("alice").await, open("bob").await);
+    assert_eq!([oldest.status().await, newer.status().await, bob.status().await], [404, 200, 200]);
+    assert_eq!(Client::new(&service, "carol").initialize(OLDER).await.0.status(), 503);
 }
