@@ -39,7 +39,7 @@ fn what_got_looser_is_named_and_its_reverse_is_not_called_looser() {
             "auth(all(",
         ),
         (|| plain().check(async |_, _| Ok(())), plain, "check `closure` was removed"),
-        (|| plain().rate_limit("10/min"), || plain().rate_limit("10/s"), "rate_limit 10/1m"),
+        (|| plain().rate_limit("10/min"), || plain().rate_limit("10/s"), "rate_limit 10/m"),
         (
             || plain().rate_limit(RateLimit::new("1/s").per(Per::Tool)),
             || plain().rate_limit("1/s"),
@@ -90,4 +90,19 @@ fn a_change_that_makes_keys_miss_comes_next() {
         report(keyed(&["order"], Per::Tenant), renamed),
         &["repay: new tool, auth", "keys would miss", "refund: removed"],
     );
+}
+
+#[test]
+fn a_schema_that_takes_more_is_looser_whatever_its_properties_are_called() {
+    let tool = |schema| echo("refund", schema, &Runs::default()).auth();
+    let bounded = |name: &str, most: u8| json!({"properties": {name: {"maximum": most}}});
+    let closed = json!({"additionalProperties": false});
+    for (tight, loose) in [
+        (bounded("default", 1), bounded("default", 2)),
+        (bounded("properties", 1), bounded("properties", 2)),
+        (bounded("cents", 1), json!({"properties": {}})),
+        (closed, json!({"additionalProperties": false, "patternProperties": {"": {}}})),
+    ] {
+        assert_has(report(tool(tight), tool(loose)), &["Looser:"]);
+    }
 }

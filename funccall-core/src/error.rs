@@ -31,6 +31,8 @@ struct Details {
     cause: Option<String>,
     retryable: bool,
     transient: bool,
+    /// It has been the answer to a call, so a tool that returns it is passing it on.
+    is_answer: bool,
     retry_after: Option<Duration>,
     guard: Option<Guard>,
     approval: Option<Box<ApprovalRequest>>,
@@ -231,6 +233,7 @@ impl ToolError {
             cause: None,
             retryable: matches!(code, RateLimited | Timeout | Unavailable),
             transient: false,
+            is_answer: false,
             retry_after: None,
             guard: None,
             approval: None,
@@ -265,11 +268,19 @@ impl ToolError {
         self
     }
 
-    /// A tool may pass on the refusal of a call that it made itself. That is its own error.
+    /// Drops the marks of another call's refusal, which the app's code has passed on.
     pub(crate) fn by_the_tool(mut self) -> Self {
         self.0.guard = None;
         self.0.approval = None;
         self
+    }
+
+    pub(crate) fn mark_as_answer(&mut self) {
+        self.0.is_answer = true;
+    }
+
+    pub(crate) fn is_answer(&self) -> bool {
+        self.0.is_answer
     }
 
     pub(crate) fn permanent(mut self) -> Self {

@@ -10,7 +10,8 @@ pub(crate) const REDACTED: &str = "[redacted]";
 
 /// An argument, at any depth, that is kept out of logs, errors, records and `Debug` output.
 ///
-/// It is not `Serialize`, so that it cannot end up in a result by accident.
+/// It is not `Serialize`, so that it cannot end up in a result by accident. Its schema is what marks
+/// it, so a field with a stand-in type must say `#[schemars(with = "Secret<String>")]`.
 ///
 /// ```
 /// let password = funccall::Secret::new("hunter2");
@@ -29,6 +30,11 @@ impl<T> Secret<T> {
     /// The real value.
     pub fn expose(&self) -> &T {
         &self.0
+    }
+
+    /// The real value, owned.
+    pub fn into_exposed(self) -> T {
+        self.0
     }
 }
 
@@ -68,7 +74,7 @@ impl<T: JsonSchema> JsonSchema for Secret<T> {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let mut schema = generator.subschema_for::<T>();
         schema.insert(MARK.into(), true.into());
-        // Flattening keeps the properties and drops the keywords beside them.
+        // Flattening keeps the properties, and may drop the keywords beside them.
         let properties = schema.get_mut("properties").and_then(|all| all.as_object_mut());
         for property in properties.into_iter().flat_map(|all| all.values_mut()) {
             if let Ok(property) = <&mut Schema>::try_from(property) {

@@ -143,13 +143,12 @@ fn describe(
         let (key, per, ttl) =
             (&idempotency.key, per(Some(&idempotency.per)), optional(idempotency.ttl));
         let (source, mentioned) =
-            (source::spell(&quote!(#(#key),*)), source::idents(quote!(#(#key)*)));
-        let arguments =
-            parameters.iter().filter(|parameter| matches!(parameter.origin, Origin::Model(_)));
-        let names = arguments
-            .filter_map(|parameter| parameter.name.as_ref())
-            .filter(|name| mentioned.contains(name));
-        let names = names.map(|name| name.unraw().to_string());
+            (source::spell(&quote!(#(#key),*)), source::names(quote!(#(#key)*)));
+        let names = parameters.iter().filter_map(|parameter| {
+            let Origin::Model(argument) = &parameter.origin else { return None };
+            let name = parameter.name.as_ref().filter(|name| mentioned.contains(name))?;
+            Some(argument.renamed().unwrap_or_else(|| name.unraw().to_string()))
+        });
         quote!(idempotency(#source, &[#(#names),*], #per, #ttl))
     }));
     calls.extend(options.approval.iter().map(|approval| {

@@ -120,6 +120,12 @@ impl Options {
             "timeout" => self.timeout = Some(equals(" = \"2s\"").and_then(|_| duration(input))?),
             "retry" if input.peek(Token![=]) => return Err(usage("` or `retry(attempts = 3)")),
             "retry" => self.retry = Some(if list { retry(input)? } else { Retry::default() }),
+            "idempotent" if list => {
+                return Err(Error::new(
+                    span,
+                    "to run once for each key, write `idempotency(…)`: `idempotent` says that a repeat does no harm, and takes nothing",
+                ));
+            }
             "idempotency" if !list => return Err(usage("(key = order_id, per = tenant)")),
             "idempotency" => self.idempotency = Some(idempotency(span, input)?),
             "approval" => {

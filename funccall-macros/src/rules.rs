@@ -18,6 +18,7 @@ pub(crate) fn check(
     shape(function)?;
     naming(options, function)?;
     effects(options, function)?;
+    quoted_key(options, parameters)?;
     let mut named = options.checks.iter().flat_map(|check| &check.parameters);
     let is_known = |name| parameters.iter().any(|parameter| parameter.name.as_ref() == Some(name));
     match named.find(|name| !is_known(name)) {
@@ -36,6 +37,25 @@ pub(crate) fn check(
         }
         None => Ok(()),
     }
+}
+
+/// `key = "order_id"` would give every call the same key.
+fn quoted_key(options: &Options, parameters: &[Parameter]) -> Result<()> {
+    let is_parameter = |word: &str| {
+        parameters.iter().flat_map(|parameter| &parameter.name).any(|name| name.unraw() == word)
+    };
+    for part in options.idempotency.iter().flat_map(|idempotency| &idempotency.key) {
+        if let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = part {
+            let names_one =
+                text.value().split(|c: char| !c.is_alphanumeric() && c != '_').any(is_parameter);
+            forbid(
+                Some(text.span()),
+                names_one,
+                "in quotes, this is the same for every call: name the parameter without them",
+            )?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn tool_name(options: &Options, function: &Function) -> String {

@@ -23,7 +23,7 @@ pub(crate) fn weighed_names(options: &Options) -> Vec<Ident> {
     let all = keys
         .chain(options.approval.iter().flat_map(|a| &a.when))
         .chain(options.budgets.iter().map(|b| &b.cost));
-    source::idents(quote!(#(#all)*))
+    source::names(quote!(#(#all)*))
 }
 
 /// Generated code that errors point at `tokens` for, and that lints still know is generated.
@@ -126,7 +126,13 @@ impl Shim<'_> {
                     parameter.origin,
                     Origin::Caller | Origin::OptionalCaller | Origin::Context
                 );
-                let value = if is_reference { value } else { quote!(&#value) };
+                // The tuple keeps the check's parameter type from being pushed into a `?`.
+                let is_field = matches!(parameter.origin, Origin::Model(_));
+                let value = match (is_reference, is_field) {
+                    (true, _) => value,
+                    (_, true) => quote!(&#value),
+                    _ => quote!(&(#value,).0),
+                };
                 Some(located(value, name.span()))
             });
             let function = &check.function;
@@ -215,7 +221,7 @@ impl Shim<'_> {
             match (&#private::Type::of(&#value)).funccall_split(#value) {
                 ::core::result::Result::Ok(#value) => #private::IntoOutput::into_output(#value),
                 ::core::result::Result::Err(#value) => {
-                    ::core::result::Result::Err((&#private::Type::of(&#value)).funccall_error(#value))
+                    ::core::result::Result::Err((&&#private::Type::of(&#value)).funccall_error(#value))
                 }
             }
         };
@@ -229,7 +235,7 @@ impl Shim<'_> {
         quote! {
             fn run(self: ::std::boxed::Box<Self>, #context: &#krate::Context) -> #private::Work<'_, #krate::Output> {
                 #[allow(unused_imports)]
-                use #private::{Converts as _, Fallible as _, Opaque as _, Plain as _};
+                use #private::{Converts as _, Fallible as _, Opaque as _, Plain as _, Wraps as _};
                 #work
             }
         }

@@ -3,9 +3,10 @@
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
 use syn::{
-    Attribute, Error, FnArg, GenericArgument, Pat, PatType, PathArguments, Result, Signature, Type,
-    Visibility, parse_quote,
+    Attribute, Error, FnArg, GenericArgument, LitStr, Meta, Pat, PatType, PathArguments, Result,
+    Signature, Token, Type, Visibility, parse_quote,
 };
 
 use crate::source;
@@ -58,6 +59,22 @@ pub(crate) struct Argument {
     pub(crate) is_secret: bool,
     /// Doc comments, `serde` and `schemars`.
     pub(crate) attrs: Vec<Attribute>,
+}
+
+impl Argument {
+    /// The name in `#[serde(rename = "…")]`.
+    pub(crate) fn renamed(&self) -> Option<String> {
+        let lists = self.attrs.iter().filter(|attribute| attribute.path().is_ident("serde"));
+        let options = |list: &Attribute| {
+            list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+        };
+        lists.flat_map(options).flatten().find_map(|option| match option {
+            Meta::NameValue(option) if option.path.is_ident("rename") => {
+                syn::parse2::<LitStr>(option.value.to_token_stream()).ok().map(|name| name.value())
+            }
+            _ => None,
+        })
+    }
 }
 
 /// Reads the parameters, and takes off the attributes that only this macro understands. It does so
@@ -145,7 +162,27 @@ fn argument(ty: &Type, attrs: Vec<Attribute>) -> Result<Argument> {
             "a flattened parameter cannot be `#[secret]`: make its fields `Secret<T>`",
         ));
     }
-    if source::idents(ty.to_token_stream()).iter().any(|word| word == "impl") {
+    let flattened = last_segment(ty).filter(|_| is_flat).map(|(name, _)| name.to_string());
+    let why_not = match flattened.as_deref() {
+        Some("Secret") => Some(
+            "a flattened `Secret` would hide every argument from an approver: make its fields `Secret<T>`",
+        ),
+        Some("Option") => Some(
+            "a flattened `Option` turns half-given fields into `None` without a word: remove `flatten`, or make each field optional",
+        ),
+        _ => None,
+    };
+    if let Some(message) = why_not {
+        return Err(Error::new_spanned(ty, message));
+    }
+    let words = source::idents(ty.to_token_stream());
+    // A stand-in schema replaces the one that carries the mark.
+    let has_stand_in = source::idents(quote::quote!(#(#attrs)*))
+        .iter()
+        .any(|word| word == "with" || word == "schema_with");
+    let is_secret =
+        !secret.is_empty() || (has_stand_in && words.iter().any(|word| word == "Secret"));
+    if words.iter().any(|word| word == "impl") {
         return Err(Error::new_spanned(
             ty,
             "a tool cannot be generic: name the type that the model sends, such as `String`",
@@ -178,7 +215,7 @@ fn argument(ty: &Type, attrs: Vec<Attribute>) -> Result<Argument> {
             format!("an argument cannot borrow here: write `{instead}`{or_state}"),
         ));
     }
-    Ok(Argument { owned, is_lent: lent.is_some(), is_secret: !secret.is_empty(), attrs })
+    Ok(Argument { owned, is_lent: lent.is_some(), is_secret, attrs })
 }
 
 fn borrows(tokens: TokenStream) -> bool {

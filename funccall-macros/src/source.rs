@@ -13,6 +13,27 @@ pub(crate) fn idents(tokens: TokenStream) -> Vec<Ident> {
     tokens.into_iter().flat_map(within).collect()
 }
 
+/// Every name that code may use: its identifiers, and those that a format string captures.
+pub(crate) fn names(tokens: TokenStream) -> Vec<Ident> {
+    let within = |token| match token {
+        TokenTree::Ident(ident) => vec![ident],
+        TokenTree::Group(group) => names(group.stream()),
+        TokenTree::Literal(literal) => {
+            let text = literal.to_string();
+            let captured = text.split('{').skip(1).filter_map(|rest| rest.split(['}', ':']).next());
+            let name = |word: &str| {
+                syn::parse_str(word).or_else(|_| syn::parse_str(&format!("r#{word}"))).ok()
+            };
+            captured
+                .filter(|word| word.chars().all(|c| c.is_alphanumeric() || c == '_'))
+                .filter_map(name)
+                .collect()
+        }
+        TokenTree::Punct(_) => Vec::new(),
+    };
+    tokens.into_iter().flat_map(within).collect()
+}
+
 /// Spells code the same way under every compiler and formatter: manifests hold this text.
 pub(crate) fn spell(code: &impl ToTokens) -> String {
     let (mut text, mut operator) = (String::new(), String::new());

@@ -7,5 +7,6 @@ mod budget;
 #[path = "../common/mod.rs"]
 mod common;
 mod concurrency;
+mod hazards;
 mod idempotency;
 mod model;

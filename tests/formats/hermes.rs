@@ -60,3 +60,31 @@ async fn a_result_cannot_forge_a_turn() {
         .unwrap();
     assert_eq!((inside.matches('<').count(), inside.parse::<Value>().unwrap()), (1, forged));
 }
+
+#[tokio::test]
+async fn a_call_that_is_only_shown_or_could_be_misread_does_not_run() {
+    let bare = "<function=echo>\n</function>\n";
+    assert_eq!(read(&format!("```\n```\n{bare}")).await, [Ok(json!({}))]);
+    assert_eq!(read(&format!("Like so:\n```\n{bare}```\nShall I?")).await, []);
+    for text in [
+        r#"<tool_call>{"name":"echo","id":7}</tool_call>"#,
+        "<function=echo><parameter=s>hi<parameter=n>1</parameter></function>",
+    ] {
+        assert_eq!(read(text).await, [Err(InvalidArguments)], "{text}");
+    }
+}
+
+#[tokio::test]
+async fn with_conversion_off_no_format_repairs_arguments() {
+    let tool = echo("echo", json!({"properties": {"a b": {}}}), &Runs::default()).public().build();
+    let registry =
+        funccall::Registry::builder().tool(tool).convert_arguments(false).build().unwrap();
+    let toolbox = registry.toolbox(&funccall::Caller::anonymous());
+    let untidy = r#"{"n":1,}"#;
+    for (format, text) in
+        [(Format::Hermes, untidy.into()), (Format::Anthropic, json!(untidy).to_string())]
+    {
+        let turn = toolbox.respond(format, &reply(format, &[("echo", &text)])).await.unwrap();
+        assert_eq!(outcomes(&turn), [Err(InvalidArguments)], "{format}");
+    }
+}

@@ -207,3 +207,21 @@ async fn a_kept_call_resumes_as_a_turn_in_every_format() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_snapshot_of_a_broken_stream_does_not_run_a_call_without_arguments() {
+    let snapshot = reply(Format::OpenAiChat, &[("echo", "")]).replace(r#":"tool_calls""#, ":null");
+    let turn = echoing(&Runs::default()).respond(Format::OpenAiChat, &snapshot).await.unwrap();
+    assert_eq!(outcomes(&turn), [Err(ErrorCode::InvalidArguments)]);
+}
+
+#[tokio::test]
+async fn an_empty_turn_is_fit_for_the_history() {
+    for (format, expected) in [
+        (Format::Anthropic, json!([])),
+        (Format::OpenAiChat, json!([{"role": "assistant", "content": ""}])),
+    ] {
+        let turn = echoing(&Runs::default()).respond(format, &reply(format, &[])).await.unwrap();
+        assert_eq!(Value::from(turn.assistant()), expected);
+    }
+}

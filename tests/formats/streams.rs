@@ -141,6 +141,8 @@ fn limits_hold_while_a_stream_arrives() {
     for &format in Format::ALL {
         assert_eq!(refused_after(format, &|_| kibibytes.clone()), 128);
     }
+    let new_key = |n| json!({"choices": [{"delta": {format!("{n}{kibibytes}"): null}}]});
+    assert!(refused_after(Format::OpenAiChat, &|n| format!("data: {}\n\n", new_key(n))) <= 128);
     let event = |call: Value| format!("data: {}\n\n", chat(call));
     assert!(
         refused_after(Format::OpenAiChat, &|_| event(
@@ -153,4 +155,46 @@ fn limits_hold_while_a_stream_arrives() {
         )),
         128
     );
+}
+
+/// A tool whose parameters are all optional would take `{}`.
+#[tokio::test]
+async fn arguments_that_come_in_an_unusual_place_are_never_taken_for_none() {
+    let named = |arguments: &str| json!({"name": "echo", "arguments": arguments});
+    let gemini =
+        |call: Value| json!({"candidates": [{"content": {"parts": [{"functionCall": call}]}}]});
+    for (format, mut events, expected) in [
+        (
+            Format::OpenAiChat,
+            vec![
+                chat(json!({"index": 0, "id": "c", "function": named(r#"{"a":1}"#)})),
+                chat(json!({"index": 0, "function": named("")})),
+            ],
+            Some(json!({"a": 1})),
+        ),
+        (
+            Format::OpenAiResponses,
+            vec![
+                one_call(Format::OpenAiResponses).remove(0),
+                json!({"type": "response.function_call_arguments.done", "output_index": 0, "arguments": r#"{"a":1}"#}),
+            ],
+            Some(json!({"a": 1})),
+        ),
+        (
+            Format::Gemini,
+            vec![
+                gemini(json!({"name": "echo", "willContinue": true})),
+                gemini(json!({"args": {"a": 1}})),
+            ],
+            None,
+        ),
+    ] {
+        events.extend(one_call(format).pop());
+        let turn = read(format, &events, &Runs::default()).await.unwrap();
+        assert_eq!(
+            outcomes(&turn).into_iter().map(Result::ok).collect::<Vec<_>>(),
+            [expected],
+            "{format}"
+        );
+    }
 }

@@ -28,4 +28,12 @@ async fn tool_f(#[secret] caller: &funccall::Caller) {}
 #[tool(auth)]
 async fn tool_g(#[secret] #[serde(flatten)] all: ()) {}
 
+/// A tool.
+#[tool(auth)]
+async fn tool_h(#[serde(flatten)] all: funccall::Secret<()>) {}
+
+/// A tool.
+#[tool(auth)]
+async fn tool_i(#[serde(flatten)] all: Option<()>) {}
+
 fn main() {}

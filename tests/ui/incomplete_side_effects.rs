@@ -20,4 +20,12 @@ async fn tool_d(id: u32) {}
 #[tool(auth, budget = "5/day")]
 async fn tool_e(id: u32) {}
 
+/// A tool.
+#[tool(auth, idempotency(key = "id", per = caller))]
+async fn tool_f(id: u32) {}
+
+/// A tool.
+#[tool(auth, idempotent(key = id, per = caller))]
+async fn tool_g(id: u32) {}
+
 fn main() {}

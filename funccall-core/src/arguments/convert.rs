@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::json::{Decimal, Json};
 use super::parse;
+use super::rule::EXACT;
 use crate::schema::place::{Place, Shape};
 use crate::text::excerpt;
 
@@ -47,7 +48,7 @@ impl Converter {
                 if exact.is_none() {
                     self.fraction_in.get_or_insert_with(|| self.parameter.clone());
                 }
-                let whole = exact.and_then(|exact| exact.whole());
+                let whole = exact.filter(|_| !may_be_rounded(text)).and_then(|exact| exact.whole());
                 if let Some(whole) = whole.filter(|whole| self.all_kinds && whole != text) {
                     *text = whole;
                     self.note("whole number as a float");
@@ -139,6 +140,12 @@ fn only_reading(text: &str, place: &Place<'_>, depth: usize) -> Option<Json> {
         !matches!(value, Json::Null | Json::String(_)) && place.allows(value.kind())
     }));
     readings.pop().filter(|_| readings.is_empty())
+}
+
+/// Whether a number is what a parser before us, such as `rmcp`'s, makes of a longer one.
+fn may_be_rounded(number: &str) -> bool {
+    let is_its_spelling = |float: f64| number == serde_json::json!(float).to_string();
+    number.parse().is_ok_and(|float: f64| float.abs() >= EXACT && is_its_spelling(float))
 }
 
 fn same_letters(a: &str, b: &str) -> bool {

@@ -56,7 +56,8 @@ impl Explainer<'_> {
         errors: impl Iterator<Item = ValidationError<'e>>,
     ) -> ToolError {
         let mut faults = Vec::new();
-        for error in errors {
+        // Many errors can word the same fault.
+        for error in errors.take(MOST_FAULTS * 10) {
             self.collect(arguments, &error, &mut faults);
             if faults.len() > MOST_FAULTS {
                 faults.truncate(MOST_FAULTS);

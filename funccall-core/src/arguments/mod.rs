@@ -18,11 +18,11 @@ use self::explain::Explainer;
 use self::json::Json;
 use self::redact::SensitiveKeys;
 use self::rule::Rule;
+use crate::ToolError;
 use crate::registry::Settings;
 use crate::schema::place::{Place, has_secret};
 use crate::schema::vet::vet;
 use crate::text::excerpt;
-use crate::{ErrorCode, ToolError};
 
 /// The most schemas that are applied to list all of a refusal's faults.
 const MOST_EFFORT: usize = 30_000;
@@ -125,9 +125,7 @@ impl Contract {
         let mut arguments = parse::arguments(text, depth, &mut repairs)
             .map_err(|error| self.explainer().unreadable(&error, depth))?;
         if let (false, Some(repair)) = (settings.convert_arguments, repairs.first()) {
-            let message =
-                format!("The arguments must be one plain JSON object ({repair} is not accepted).");
-            return Err(ToolError::new(ErrorCode::InvalidArguments, message));
+            return Err(parse::refuse_repair(repair));
         }
         let mut converter = Converter::new(settings.convert_arguments);
         converter.arguments(&mut arguments, &self.schema, depth);
@@ -157,6 +155,11 @@ impl Contract {
         ToolError::invalid_arguments(format_args!(
             "Invalid arguments: the value of {name} is not valid: {reason}."
         ))
+    }
+
+    /// Whether valid arguments give a value for something that the schema marks secret.
+    pub(crate) fn holds_secret(&self, text: &str, settings: &Settings) -> bool {
+        self.has_secrets && !self.redact(text, &SensitiveKeys::default(), settings).1.is_empty()
     }
 
     /// Valid arguments without what the schema marks secret and what `keys` names.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::json::{Json, Step};
+use crate::ToolError;
 
 /// `serde_json` gives keys with this prefix a meaning of its own, so a tool would get another
 /// value than the one that was validated.
@@ -28,6 +29,13 @@ pub(crate) struct ParseError {
 
 /// What was repaired, each kind once.
 pub(crate) type Repairs = Vec<&'static str>;
+
+/// The refusal of text that needs `repair`, where conversion is off.
+pub(crate) fn refuse_repair(repair: &str) -> ToolError {
+    ToolError::invalid_arguments(format_args!(
+        "The arguments must be one plain JSON object ({repair} is not accepted)."
+    ))
+}
 
 /// Reads a call's argument text, which must stand for one object.
 pub(crate) fn arguments(

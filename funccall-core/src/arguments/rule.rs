@@ -25,7 +25,7 @@ const ANNOTATIONS: &[&str] = &[
     "$comment",
 ];
 /// Below this, an `f64` holds every integer.
-const EXACT: f64 = 9_007_199_254_740_992.0;
+pub(super) const EXACT: f64 = 9_007_199_254_740_992.0;
 
 pub(super) struct Rule {
     kinds: u8,

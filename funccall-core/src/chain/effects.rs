@@ -58,7 +58,7 @@ pub(super) async fn launch(
     };
     let result = spent.await;
     if let (Some(ticket), Err(error)) = (ticket, &result)
-        && (run.context.attempt() == 0 || error.is_transient())
+        && (run.context.attempt() == 0 || error.is_transient() || error.retry_after().is_some())
     {
         ticket.give_back().await;
     }

@@ -1,9 +1,11 @@
 //! Step 9: replays a result, waits for one, or claims the key and runs the call to its end.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
@@ -15,7 +17,7 @@ use crate::store::Record;
 use crate::text::random_id;
 use crate::tool::handler::{Facts, Parsed};
 use crate::version::Version;
-use crate::{ErrorCode, Guard, Idempotency, Output, ToolError};
+use crate::{ErrorCode, Guard, Idempotency, Output, Registry, ToolError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -48,8 +50,9 @@ pub(super) async fn once(
     run.context.trail().idempotency_key.get_or_init(|| claim.body.key.clone());
     let (reply, result) = oneshot::channel();
     let (owned, text) = (run.to_owned(), text.to_owned());
-    let task =
-        async move { claim.see_through(owned.as_run(), &facts, arguments, &text, reply).await };
+    let task = async move {
+        Arc::new(claim).see_through(owned.as_run(), &facts, arguments, &text, reply).await
+    };
     run.registry.spawn(task.in_current_span());
     result
         .await
@@ -82,7 +85,7 @@ impl Claim {
             tenant: caller.tenant().map(Into::into),
             arguments: tool.contract.redacted(text, &SensitiveKeys::default(), &shared.settings),
             fingerprint: Digest::keyed(
-                keyed(tool.contract.has_secrets()),
+                keyed(tool.contract.holds_secret(text, &shared.settings)),
                 &["arguments", &key, &all.to_string()],
             )
             .hex(),
@@ -102,7 +105,7 @@ impl Claim {
     }
 
     async fn see_through(
-        &self,
+        self: Arc<Self>,
         run: Run<'_>,
         facts: &Facts,
         arguments: Parsed,
@@ -112,8 +115,11 @@ impl Claim {
         if let Some(answer) = self.reserve(run, &reply).await.transpose() {
             return drop(reply.send(answer.map_err(|error| error.by(Guard::Idempotency))));
         }
+        // In a task of its own, so that a body which blocks its thread keeps its lease.
+        let mut renewal = JoinSet::new();
+        renewal.spawn(self.clone().renew(run.registry.clone()).in_current_span());
         let work =
-            contain(run.context.due(), effects::launch(run, facts, arguments, text, Some(self)));
+            contain(run.context.due(), effects::launch(run, facts, arguments, text, Some(&self)));
         let abandoned = async {
             reply.closed().await;
             if !run.context.abandon() {
@@ -124,8 +130,8 @@ impl Claim {
             biased;
             () = abandoned => Err(run.timed_out()),
             outcome = work => outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped))),
-            never = self.renew(run) => match never {},
         };
+        renewal.shutdown().await;
 
         let has_run = run.context.attempt() > 0;
         let outcome = match result.as_ref().map_err(ToolError::code) {
@@ -198,7 +204,7 @@ impl Claim {
         ))
     }
 
-    async fn renew(&self, run: Run<'_>) -> std::convert::Infallible {
+    async fn renew(self: Arc<Self>, registry: Registry) {
         loop {
             sleep(self.body.lease() / 3).await;
             let held = if self.has_started.load(Ordering::Relaxed) {
@@ -206,7 +212,7 @@ impl Claim {
             } else {
                 &self.reserved
             };
-            if let Err(error) = run.shared().replace(&self.key, Some(held), Some(held)).await {
+            if let Err(error) = registry.shared().replace(&self.key, Some(held), Some(held)).await {
                 tracing::warn!(target: "funccall", cause = error.cause(), "an idempotency lease was not renewed");
             }
         }
@@ -218,8 +224,11 @@ impl Claim {
         // In this order, a write in `start` that timed out is undone whenever it lands.
         let is_undone = run.context.attempt() == 0
             && run.shared().replace(&self.key, Some(&self.reserved), None).await?;
-        if !is_undone {
-            run.shared().replace(&self.key, Some(&self.running), outcome).await?;
+        let is_stored =
+            is_undone || run.shared().replace(&self.key, Some(&self.running), outcome).await?;
+        if !is_stored && run.context.attempt() > 0 {
+            let (tool, key) = (run.tool.info.name(), &self.body.key);
+            tracing::warn!(target: "funccall", tool, key, "a call's key was already settled when it ended");
         }
         Ok(())
     }

@@ -77,7 +77,8 @@ pub(crate) async fn run(toolbox: &Toolbox, call: impl Borrow<Call>) -> Result<Ou
     };
     let mut result = outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped)));
     if let Some(event) = watch.finish(&mut result) {
-        Box::pin(registry.audit(*event)).await;
+        // Past the deadline, the write goes on without the caller.
+        let _ = Box::pin(contain(deadline, registry.audit(*event))).await;
     }
     result
 }
@@ -149,7 +150,7 @@ impl<'a> Run<'a> {
                 ErrorCode::Timeout,
                 "Time ran out before the tool started. Nothing was done.",
             )
-        } else if self.tool.info.effects.is_safe_to_repeat() {
+        } else if self.tool.info.effects.is_safe_to_repeat() && self.tool.idempotency.is_none() {
             ToolError::new(ErrorCode::Timeout, "The tool took too long, and was stopped.")
         } else {
             let message = "The tool took too long, and the action may have taken effect. \

@@ -30,7 +30,8 @@ impl<'a> Watch<'a> {
         Self { run, call, span: None, is_reported: false }
     }
 
-    pub(super) fn refused(&mut self, error: ToolError) -> ToolError {
+    pub(super) fn refused(&mut self, mut error: ToolError) -> ToolError {
+        error.mark_as_answer();
         self.is_reported = true;
         let Run { registry, tool, context } = self.run;
         tool.meters.count(Outcome::Error(error.code()), None);
@@ -92,6 +93,7 @@ impl<'a> Watch<'a> {
         // Middleware may have given up on a call that is still queued.
         self.run.context.abandon();
         scrub(self.run, error, &self.call.arguments);
+        error.mark_as_answer();
         if let Some(request) = error.approval_mut() {
             request.call = Some(self.call.clone());
         }

@@ -34,7 +34,8 @@ struct Fold {
 }
 
 /// Records a call that is refused before it enters the chain.
-pub(crate) fn refuse(toolbox: &Toolbox, call: &Call, error: ToolError) -> ToolError {
+pub(crate) fn refuse(toolbox: &Toolbox, call: &Call, mut error: ToolError) -> ToolError {
+    error.mark_as_answer();
     let (registry, tool) = (toolbox.registry(), toolbox.find(&call.name));
     let (refusals, meters) = match &tool {
         Some(tool) => (&tool.refusals, &tool.meters),

@@ -29,9 +29,18 @@ pub(super) async fn attempts(
     };
     match (first, &tool.retry) {
         (Some(Ok(output)), _) => Ok(output),
-        (Some(Err(error)), None) => Err(error.by_the_tool()),
+        (Some(Err(error)), None) => Err(own(run, error)),
         (failed, retry) => Box::pin(again(run, retry.unwrap_or_default(), failed, text)).await,
     }
+}
+
+/// A tool may pass on the error of a call that it made. That says nothing of what it did itself.
+#[cold]
+fn own(run: Run<'_>, error: ToolError) -> ToolError {
+    if error.is_answer() && !run.tool.info.effects.is_safe_to_repeat() {
+        return ToolError::internal(format_args!("a call that the tool made gave {error}"));
+    }
+    error.by_the_tool()
 }
 
 /// `None` is an attempt that hung.
@@ -60,6 +69,7 @@ async fn again(
     let mut has_hung = false;
     for wait in waits.build() {
         has_hung |= last.is_none();
+        last = last.map(|result| result.map_err(|error| own(run, error)));
         let is_repeatable =
             last.as_ref().is_none_or(|result| result.as_ref().is_err_and(ToolError::is_transient));
         let resume = Instant::now() + wait;
@@ -76,7 +86,7 @@ async fn again(
     match last {
         // "Nothing happened" would not be true of the attempt that hung.
         Some(Err(error)) if has_hung && error.is_transient() => Err(run.timed_out()),
-        Some(result) => result.map_err(ToolError::by_the_tool),
+        Some(result) => result.map_err(|error| own(run, error)),
         None => Err(run.timed_out()),
     }
 }

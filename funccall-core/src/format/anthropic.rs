@@ -69,7 +69,11 @@ impl Wire for Anthropic {
                 reply.text.push_str(block["text"].as_str().unwrap_or_default());
             }
         }
-        reply.assistant.push(json!({"role": "assistant", "content": take(&mut body, "/content")}));
+        // A history may not hold an empty turn.
+        let content = Some(take(&mut body, "/content")).filter(|blocks| *blocks != json!([]));
+        reply
+            .assistant
+            .extend(content.map(|blocks| json!({"role": "assistant", "content": blocks})));
         Ok(reply.stop(&body["stop_reason"], NORMAL, CUT_OFF))
     }
 

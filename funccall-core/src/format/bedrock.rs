@@ -159,7 +159,8 @@ fn extend(block: &mut Value, mut delta: Value) -> Result<Kept, ReplyError> {
         return Ok(Kept::Bytes(append(call, "input", super::envelope::argument_text(fragment))));
     }
     if let Some(result) = block.get_mut("toolResult") {
-        let mut content: Vec<_> = objects(result, "/content").map(Value::take).collect();
+        let so_far = result.get_mut("content").and_then(Value::as_array_mut);
+        let mut content = so_far.map(std::mem::take).unwrap_or_default();
         content.extend(objects(&mut delta, "/toolResult").map(Value::take));
         set(result, "content", content);
         return Ok(Kept::Event);

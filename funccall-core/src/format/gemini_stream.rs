@@ -90,8 +90,10 @@ impl Chunks {
                 .unwrap_or_default()
         };
         let (mut pieces, has_more) = (remove("partialArgs"), remove("willContinue") == true);
-        let mut kept = 0;
-        if text(&part["functionCall"]["name"]).is_some() {
+        let (mut kept, is_named) = (0, text(&part["functionCall"]["name"]).is_some());
+        let has_stray_arguments =
+            !is_named && !super::envelope::is_blank(&part["functionCall"]["args"]);
+        if is_named {
             self.close(false);
             if has_more || pieces.is_array() {
                 self.open = Some(OpenCall {
@@ -109,6 +111,7 @@ impl Chunks {
             kept += signature.to_string().len();
         }
         if let Some(open) = &mut self.open {
+            open.is_garbled |= has_stray_arguments;
             kept += objects(&mut pieces, "").map(|piece| open.add(piece)).sum::<usize>();
         }
         if !has_more {

@@ -17,7 +17,9 @@ const DEEPEST: usize = 101;
 /// The calls, and the text around them without the thinking.
 pub(super) fn find(mut rest: &str) -> (Vec<Found>, String) {
     let (mut calls, mut prose, mut has_thought) = (Vec::new(), String::new(), false);
+    let mut fences = 0;
     while let Some((at, tag)) = next_tag(rest, &[OPEN, THINK, END_THINK, FUNCTION]) {
+        fences += rest[..at].matches("```").count();
         prose.push_str(&rest[..at]);
         let after = &rest[at + tag.len()..];
         let body = if tag == FUNCTION { &rest[at..] } else { after.trim_start() };
@@ -25,14 +27,13 @@ pub(super) fn find(mut rest: &str) -> (Vec<Found>, String) {
         match tag {
             THINK => rest = after.split_once(END_THINK).map_or("", |(_, after)| after),
             // The opening tag was in the prompt, so all of that was thinking.
-            END_THINK if !has_thought => (calls, prose) = Default::default(),
+            END_THINK if !has_thought => (calls, prose, fences) = Default::default(),
             END_THINK => {}
             _ => {
+                // Qwen sometimes leaves the outer tag out, but then starts a line, outside a fence.
+                let is_mention = fences % 2 == 1 || !(prose.is_empty() || prose.ends_with('\n'));
                 let read = match body.strip_prefix(FUNCTION) {
-                    // Qwen sometimes leaves the outer tag out, but then starts a line.
-                    Some(_) if tag == FUNCTION && !(prose.is_empty() || prose.ends_with('\n')) => {
-                        None
-                    }
+                    Some(_) if tag == FUNCTION && is_mention => None,
                     Some(function) => Some(tagged_call(function)),
                     None => json_call(body),
                 };
@@ -104,8 +105,9 @@ fn tag_outside_strings(body: &str) -> Option<(usize, &'static str)> {
 }
 
 fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
+    let mut repairs = Vec::new();
     let parsed =
-        parse::arguments(text, DEEPEST, &mut Vec::new()).map_err(|error| match error.flaw {
+        parse::arguments(text, DEEPEST, &mut repairs).map_err(|error| match error.flaw {
             Flaw::Incomplete => "it is incomplete",
             Flaw::DuplicateKey => "a key appears twice",
             Flaw::SeveralObjects => "it holds more than one, and each needs its own tags",
@@ -113,7 +115,8 @@ fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
             _ => "it is not",
         })?;
     let Json::Object(members) = parsed else { return Err("it is not") };
-    let mut arguments = None;
+    let (mut arguments, mut has_label) = (None, false);
+    call.repair = repairs.first().copied();
     call.name.clear();
     for (key, value) in members {
         match (key.as_str(), value) {
@@ -124,9 +127,13 @@ fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
             ("arguments" | "parameters", value) if arguments.is_none() => {
                 arguments = Some(value.to_string())
             }
-            ("id" | "type", _) => {}
+            ("id" | "type", _) => has_label = true,
             _ => return Err("it has other keys"),
         }
+    }
+    // With no `arguments`, `id` may be an argument in the wrong place.
+    if has_label && arguments.is_none() {
+        return Err("it has no `arguments`");
     }
     call.arguments = arguments.unwrap_or_default();
     Ok(())
@@ -159,7 +166,7 @@ fn tagged_call(text: &str) -> (Found, &str) {
             value.strip_prefix("\r\n").or_else(|| value.strip_prefix('\n')).unwrap_or(value);
         let value =
             value.strip_suffix("\r\n").or_else(|| value.strip_suffix('\n')).unwrap_or(value);
-        if value.contains("\n<parameter=") || value.contains("\n</function>") {
+        if value.contains(PARAMETER) || value.contains("\n</function>") {
             call.refusal = Some(ToolError::invalid_arguments(
                 "A `<parameter=…>` is not closed, so the call did not run.",
             ));

@@ -75,6 +75,14 @@ impl Wire for OpenAiChat {
             }
         }
         set(&mut message, "role", "assistant");
+        if message["content"].is_null() && message.get("tool_calls").is_none() {
+            set(&mut message, "content", "");
+        }
+        // A snapshot of a stream that broke off has no reason, and may lack a call's arguments.
+        if choice.get("finish_reason") == Some(&Value::Null) {
+            let empty = reply.calls.iter_mut().filter(|call| call.arguments.trim().is_empty());
+            empty.for_each(|call| call.cut_off());
+        }
         reply.text = match &message["content"] {
             Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
             content => content.as_str().unwrap_or_default().into(),

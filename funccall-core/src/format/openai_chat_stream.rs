@@ -32,6 +32,7 @@ impl Assembler for Deltas {
             kept += self.call(entry.take());
         }
         for (key, value) in delta.as_object_mut().map(std::mem::take).into_iter().flatten() {
+            kept += usize::from(!self.message.contains_key(&key)) * (key.len() + 4);
             kept += join(&key, self.message.entry(&key).or_insert(Value::Null), value);
         }
         Ok(Kept::Bytes(kept))
@@ -85,7 +86,7 @@ fn starts_another(open: &Value, entry: &Value, fragment: &str) -> bool {
         // In JSON no `{` follows a `}`, outside a string. The second test rules that out.
         (_, Some(false)) => {
             let begins = fragment.trim_start().starts_with('{')
-                || (fragment.is_empty() && text(&entry["id"]).is_none());
+                || (fragment.is_empty() && text(&entry["id"]).or(text(&open["id"])).is_none());
             begins
                 && so_far.ends_with('}')
                 && so_far.len() <= 1 << 16

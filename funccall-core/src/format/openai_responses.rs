@@ -51,15 +51,12 @@ impl Wire for OpenAiResponses {
         }
         let mut reply = Reply::default();
         for item in objects(&mut body, "/output") {
+            // A `namespace` is no sign of another's tool: OpenAI gives a deferred function one.
             if item["type"] == "function_call" {
                 reply.add(item, &CALL);
-                let is_whole = text(&item["status"]).is_none_or(|status| status == "completed");
-                reply
-                    .calls
-                    .last_mut()
-                    .filter(|_| !is_whole)
-                    .into_iter()
-                    .for_each(|call| call.cut_off());
+                if text(&item["status"]).is_some_and(|status| status != "completed") {
+                    reply.calls.iter_mut().rev().take(1).for_each(|call| call.cut_off());
+                }
             } else if item["type"] == "message" {
                 reply.text.extend(
                     objects(item, "/content")
@@ -154,6 +151,16 @@ impl Assembler for Items {
                     self.open_item(&event)
                         .map_or(0, |(item, _)| append(item, "arguments", fragment)),
                 ));
+            }
+            "response.function_call_arguments.done" => {
+                let (Some(whole), Some((item, _))) =
+                    (text(&event["arguments"]), self.open_item(&event))
+                else {
+                    return Ok(Kept::Bytes(0));
+                };
+                let counted = item["arguments"].as_str().map_or(0, str::len);
+                set(item, "arguments", whole);
+                return Ok(Kept::Bytes(whole.len().saturating_sub(counted)));
             }
             kind => {
                 if let Some(status @ ("completed" | "incomplete" | "failed" | "cancelled")) =

@@ -35,6 +35,8 @@ pub(crate) struct Found {
     pub(super) arguments: String,
     /// Values that came as bare text, whose types only the schema can tell.
     pub(super) untyped: Option<Vec<(String, String)>>,
+    /// What had to be repaired before the arguments could be taken out of the call.
+    pub(super) repair: Option<&'static str>,
     pub(crate) refusal: Option<ToolError>,
 }
 
@@ -123,6 +125,9 @@ impl Found {
             };
             return Json::Object(pairs.into_iter().map(typed).collect()).to_string();
         }
+        if let Some(repair) = self.repair.filter(|_| !settings.convert_arguments) {
+            self.refusal.get_or_insert_with(|| parse::refuse_repair(repair));
+        }
         let text = std::mem::take(&mut self.arguments);
         let accepts = format.wire().rules(false).parameter_name;
         let renamed: Vec<_> = place
@@ -133,8 +138,10 @@ impl Found {
         if renamed.is_empty() || text.len() > settings.max_argument_bytes {
             return text;
         }
-        let Ok(Json::Object(mut members)) =
-            parse::arguments(&text, settings.max_depth, &mut Vec::new())
+        let mut repairs = Vec::new();
+        let parsed = parse::arguments(&text, settings.max_depth, &mut repairs).ok();
+        let Some(Json::Object(mut members)) =
+            parsed.filter(|_| settings.convert_arguments || repairs.is_empty())
         else {
             return text;
         };

@@ -180,7 +180,7 @@ fn tool_changes(name: &str, old: &StoredTool, new: &StoredTool) -> Changes {
             lost.into_iter().map(|one| (Risk::Looser, format!("{what} `{one}` was removed"))),
         );
     }
-    schema_changes("", &old.schema, &new.schema, &mut changes);
+    schema_changes("", [&old.schema, &new.schema], None, &mut changes);
     for (what, differs) in [
         ("description", old.description != new.description),
         ("output schema", old.output_schema != new.output_schema),
@@ -214,21 +214,32 @@ fn is_as_tight(new: &StoredRate, old: &StoredRate) -> bool {
 }
 
 /// Compares schemas keyword by keyword. What is not known to tighten counts as looser.
-fn schema_changes(path: &str, old: &Value, new: &Value, changes: &mut Changes) {
+///
+/// With an `owner`, the keys are the names of that new schema's properties.
+fn schema_changes(
+    path: &str,
+    [old, new]: [&Value; 2],
+    owner: Option<&Value>,
+    changes: &mut Changes,
+) {
     let keys: BTreeSet<_> =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys()).collect();
     for key in keys.into_iter().filter(|key| old.get(key) != new.get(key)) {
         let (was, is, here) = (&old[key], &new[key], format!("{path}/{key}"));
-        if was.is_object() && is.is_object() && key != "default" {
-            schema_changes(&here, was, is, changes);
+        if was.is_object() && is.is_object() && (owner.is_some() || key != "default") {
+            let owner = Some(new).filter(|_| owner.is_none() && key == "properties");
+            schema_changes(&here, [was, is], owner, changes);
             continue;
         }
         let within = |a: &Value, b: &Value| {
             a.as_array().zip(b.as_array()).is_some_and(|(a, b)| a.iter().all(|one| b.contains(one)))
         };
         let is_looser = match key.as_str() {
-            _ if path.ends_with("/properties") => was.is_null(),
+            _ if owner.is_some() => {
+                !is.is_null() || owner.is_some_and(|owner| owner["additionalProperties"] != false)
+            }
             "description" | "title" | "examples" | "default" => false,
+            "properties" | "patternProperties" | "prefixItems" => true,
             _ if was.is_null() => false,
             _ if is.is_null() => true,
             "enum" => !within(is, was),
@@ -276,11 +287,15 @@ fn access(tool: &str, rule: &Rule) -> String {
 
 fn rates(rates: &[StoredRate]) -> String {
     let words = rates.iter().map(|rate| {
+        let period = duration(Some(rate.period_ms));
         let cost = rate.cost.as_ref().map(|cost| format!(" of {cost}")).unwrap_or_default();
         format!(
             "{}/{}{cost} per {} (burst {})",
             rate.count,
-            duration(Some(rate.period_ms)),
+            period
+                .strip_prefix('1')
+                .filter(|unit| unit.chars().all(char::is_alphabetic))
+                .unwrap_or(&period),
             rate.per.as_str(),
             rate.burst
         )

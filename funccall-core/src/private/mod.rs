@@ -29,7 +29,8 @@ pub struct Guarded<'a>(PhantomData<&'a ()>);
 #[diagnostic::on_unimplemented(
     message = "a model cannot send `{Self}` as an argument",
     label = "this parameter would be read from the model's JSON",
-    note = "for an argument, add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to its type",
+    note = "for an argument, add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to its type, \
+            with both crates in your Cargo.toml",
     note = "for a value of the app's own, write `State<{Self}>` or `Extension<{Self}>`"
 )]
 pub trait Argument {}

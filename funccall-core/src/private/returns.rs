@@ -1,12 +1,15 @@
 //! Turns what a tool returns into an output or an error.
 //!
-//! Each choice is made by method lookup: an impl for `T` is found before one for `&T`. Whether the
+//! Each choice is made by method lookup: called on `&T`, an impl for `T` is found before one for
+//! `&T`, and called on `&&T` the order is `&T`, `&&T`, `T`. Whether the
 //! value is a `Result` is decided first and with no bounds. Otherwise a `Result` whose error did
 //! not qualify would be serialized whole, and reach the model as a success spelt `{"Err":…}`.
 
 use std::convert::Infallible;
+use std::error::Error;
 use std::fmt::Display;
 use std::marker::PhantomData;
+use std::ops::Deref;
 
 use crate::schema::derive::Describe;
 use crate::{Content, Output, ToolError};
@@ -86,7 +89,17 @@ pub trait Converts<E: Into<ToolError>> {
     }
 }
 
-impl<E: Into<ToolError>> Converts<E> for Type<E> {}
+impl<E: Into<ToolError>> Converts<E> for &Type<E> {}
+
+/// A box, or `anyhow`'s error, which `?` may have put a `ToolError` into.
+pub trait Wraps<E: Deref<Target = dyn Error + Send + Sync> + Display> {
+    /// That `ToolError`, or else the error as `internal`.
+    fn funccall_error(&self, error: E) -> ToolError {
+        error.downcast_ref().cloned().unwrap_or_else(|| ToolError::internal(error))
+    }
+}
+
+impl<E: Deref<Target = dyn Error + Send + Sync> + Display> Wraps<E> for &&Type<E> {}
 
 /// Any other error, which the model is not shown.
 pub trait Opaque<E> {
@@ -99,7 +112,7 @@ pub trait Opaque<E> {
     }
 }
 
-impl<E> Opaque<E> for &Type<E> {}
+impl<E> Opaque<E> for Type<E> {}
 
 /// An error that can be written to the log.
 #[diagnostic::on_unimplemented(

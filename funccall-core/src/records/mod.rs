@@ -37,7 +37,15 @@ impl Shared {
         &self,
         state: &str,
     ) -> Result<Vec<(T, Record)>, ToolError> {
-        self.bounded(STORE, self.records.list(state)).await?.into_iter().map(decode).collect()
+        let all = self.bounded(STORE, self.records.list(state)).await?;
+        let stored = all.len();
+        // During an upgrade, a newer replica's record must not hide all the others.
+        let readable: Vec<_> = all.into_iter().filter_map(|record| decode(record).ok()).collect();
+        if readable.len() < stored {
+            let count = stored - readable.len();
+            tracing::error!(target: "funccall", state, count, "unreadable records are left out of a listing");
+        }
+        Ok(readable)
     }
 }
 

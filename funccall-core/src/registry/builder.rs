@@ -58,7 +58,8 @@ impl RegistryBuilder {
         self
     }
 
-    /// Provides the value for [`State<T>`](crate::State) parameters. Repeatable, once a type.
+    /// Provides the value for [`State<T>`](crate::State) parameters. Repeatable: a second value of
+    /// one type replaces the first, so give two databases a type each.
     pub fn state<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
         self.with(|shared| Arc::make_mut(&mut shared.states).insert(value))
     }

@@ -11,8 +11,9 @@ use crate::secret::MARK;
 /// A type's `JsonSchema::json_schema`.
 pub type Describe = fn(&mut SchemaGenerator) -> Schema;
 
-/// The schema of a tool's arguments: closed objects, bounded integers, and no noise.
-pub(crate) fn arguments(describe: Describe) -> Value {
+/// The schema of a tool's arguments: closed objects, bounded integers, and no noise. With it comes
+/// the reason, if serde would not read arguments as the schema says.
+pub(crate) fn arguments(describe: Describe) -> (Value, Option<String>) {
     let derived = generate(SchemaSettings::draft2020_12().for_deserialize(), describe);
     let mut schema = derived.clone();
     tidy(&mut schema, Some(&derived));
@@ -21,7 +22,7 @@ pub(crate) fn arguments(describe: Describe) -> Value {
         tidy(&mut schema, Some(&derived));
     }
     schema["type"] = "object".into();
-    schema
+    (schema, super::untagged::hazard(&derived))
 }
 
 /// The schema of a tool's result. It stays open, so that a new field breaks no client.
@@ -53,6 +54,7 @@ fn tidy(schema: &mut Value, contract: Option<&Value>) {
     if let Some(Value::String(doc)) = node.get_mut("description") {
         *doc = doc.trim().to_owned();
     }
+    let has_default = node.get("default").is_some_and(|default| !default.is_null());
     if node.get(MARK) == Some(&Value::Bool(true)) || node.get("default") == Some(&Value::Null) {
         node.remove("default");
     }
@@ -71,6 +73,10 @@ fn tidy(schema: &mut Value, contract: Option<&Value>) {
         _ => tidy(inner, contract),
     });
     fold_constants(node);
+    // In strict mode `null` is the only way to leave a value out, so it must give the default.
+    if contract.is_some() && has_default {
+        super::null::forbid(node);
+    }
 }
 
 /// Replaces a number's Rust type with the bounds that it stands for.

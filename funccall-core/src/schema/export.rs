@@ -313,6 +313,15 @@ impl Rewriter<'_> {
     /// Keeps each constraint that the dialect has, and puts the others in words.
     fn constraints(&mut self, mut schema: Keywords, mut out: Keywords) -> Rewritten {
         let (mut kept, mut worded) = (Keywords::new(), Vec::new());
+        // With its patterns only in words, a closed map could only be empty.
+        if let Some(patterns @ Value::Object(all)) = schema.get("patternProperties")
+            && !(self.dialect.keeps)("patternProperties", patterns)
+        {
+            let only = all.values().next().filter(|_| {
+                all.len() == 1 && schema.get("additionalProperties") == Some(&false.into())
+            });
+            schema.insert("additionalProperties".into(), only.cloned().unwrap_or(true.into()));
+        }
         for (keyword, value) in
             CONSTRAINTS.iter().filter_map(|(keyword, _)| schema.remove_entry(*keyword))
         {

@@ -8,6 +8,7 @@ mod merge;
 mod null;
 pub(crate) mod place;
 mod reshape;
+mod untagged;
 pub(crate) mod vet;
 
 use serde_json::Value;

@@ -96,7 +96,7 @@ impl Tool {
         };
         rate_limits.sort_by_key(|rate| rate.per.breadth());
 
-        // A renamed or flattened parameter is not found here, and counts as secret if any is.
+        // A flattened parameter is not found here, and counts as secret if any is.
         let may_be_secret = |name: &String| {
             contract.schema()["properties"]
                 .get(name)

@@ -65,9 +65,10 @@ pub(super) fn broken(spec: &Spec, shared: &Shared) -> Vec<String> {
     ];
     let mut broken: Vec<String> =
         rules.iter().filter(|rule| rule.0).map(|rule| rule.1.into()).collect();
+    broken.extend(spec.hazard.clone());
     for (_, name) in spec.states.iter().filter(|(id, _)| shared.states.find(*id).is_none()) {
         broken.push(format!(
-            "it takes `State<{name}>`, so call `.state(…)` with a value of exactly that type"
+            "it takes `State<{name}>`, so call `.state(…)` with exactly a `{name}`, not an `Arc` or a reference"
         ));
     }
     if !spec.is_derived {

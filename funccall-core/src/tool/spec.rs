@@ -49,6 +49,8 @@ pub struct Spec {
     pub(crate) states: Vec<(TypeId, &'static str)>,
     pub(crate) extensions: Vec<(TypeId, &'static str)>,
     pub(crate) is_derived: bool,
+    /// Why the parameters' types would not be read as their schema says.
+    pub(crate) hazard: Option<String>,
 }
 
 /// A spec, and the code that it guards.
@@ -80,6 +82,7 @@ impl Spec {
             states: Vec::new(),
             extensions: Vec::new(),
             is_derived: false,
+            hazard: None,
         }
     }
 }
@@ -92,7 +95,7 @@ impl Spec {
         let lines: Vec<_> =
             lines.map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end()).collect();
         self.description = lines.join("\n").trim().to_owned();
-        self.schema = derive::arguments(arguments);
+        (self.schema, self.hazard) = derive::arguments(arguments);
         self.output_schema = result.map(derive::result);
         self.is_derived = true;
     }
