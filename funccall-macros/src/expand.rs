@@ -47,6 +47,8 @@ pub(crate) fn tool(
     let cfgs = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     let (name, path) = (rules::tool_name(options, function), format!("::{}", sig.ident.unraw()));
     let shim = shim::arguments(&krate, options, function, parameters);
+    let text = Ident::new("text", Span::mixed_site());
+    let parser = shim::parser(&krate, &text, parameters);
     let spec = Ident::new("spec", Span::mixed_site());
     let describe = describe(&krate, &spec, options, function, parameters);
     quote! {
@@ -59,6 +61,9 @@ pub(crate) fn tool(
             fn __funccall_describe(#spec: &mut #krate::__private::Spec) {
                 #describe
             }
+            fn __funccall_parse(#text: &::core::primitive::str) -> #krate::__private::serde_json::Result<#krate::__private::Parsed> {
+                #parser
+            }
             #krate::__private::inventory::submit! {
                 #krate::__private::Entry::new(
                     #name,
@@ -66,7 +71,7 @@ pub(crate) fn tool(
                     ::core::option_env!("CARGO_BIN_NAME"),
                     ::core::concat!(::core::file!(), ":", ::core::line!()),
                     __funccall_describe,
-                    #krate::__private::parse::<__FunccallArguments>,
+                    __funccall_parse,
                 )
             }
         };

@@ -144,7 +144,8 @@ fn only_reading(text: &str, place: &Place<'_>, depth: usize) -> Option<Json> {
 
 /// Whether a number is what a parser before us, such as `rmcp`'s, makes of a longer one.
 fn may_be_rounded(number: &str) -> bool {
-    let is_its_spelling = |float: f64| number == serde_json::json!(float).to_string();
+    let is_its_spelling =
+        |float: f64| serde_json::to_string(&float).is_ok_and(|text| text == number);
     number.parse().is_ok_and(|float: f64| float.abs() >= EXACT && is_its_spelling(float))
 }
 

@@ -2,20 +2,18 @@
 
 use super::idempotency::{self, Claim};
 use super::{Run, approval, budget, observe, retry};
-use crate::tool::handler::{Facts, Parsed};
+use crate::tool::handler::{Facts, Parsed, Work};
 use crate::{Guard, Output, ToolError};
 
-pub(super) async fn guard(
-    run: Run<'_>,
-    arguments: Parsed,
-    text: &str,
-) -> Result<Output, ToolError> {
-    let mut facts = Facts::default();
-    let arguments = arguments.weigh(run.context, &mut facts)?;
-    match &run.tool.idempotency {
-        Some(options) => idempotency::once(run, options, facts, arguments, text).await,
-        None => launch(run, &facts, arguments, text, None).await,
-    }
+pub(super) fn guard<'a>(run: Run<'a>, arguments: Parsed, text: &'a str) -> Work<'a, Output> {
+    Box::pin(async move {
+        let mut facts = Facts::default();
+        let arguments = arguments.weigh(run.context, &mut facts)?;
+        match &run.tool.idempotency {
+            Some(options) => idempotency::once(run, options, facts, arguments, text).await,
+            None => launch(run, &facts, arguments, text, None).await,
+        }
+    })
 }
 
 pub(super) async fn launch(

@@ -1,5 +1,7 @@
 //! Step 2: the tool exists, the arguments are not too long, and there is time left.
 
+use futures_util::future::BoxFuture;
+
 use super::{Run, auth, refusals};
 use crate::text::{quoted, slip_distance};
 use crate::{Call, ErrorCode, Guard, Need, ToolError, Toolbox};
@@ -22,15 +24,18 @@ pub(super) fn check_size(run: Run<'_>, arguments: &str) -> Result<(), ToolError>
     Err(ToolError::new(ErrorCode::TooLarge, message).by(Guard::Size))
 }
 
-pub(super) async fn unknown(toolbox: &Toolbox, call: &Call) -> ToolError {
-    let hint = nearest(toolbox, &call.name).await.map(|name| format!(" Did you mean `{name}`?"));
-    let message =
-        format!("There is no tool named {}.{}", quoted(&call.name), hint.unwrap_or_default());
-    refusals::refuse(
-        toolbox,
-        call,
-        ToolError::new(ErrorCode::UnknownTool, message).by(Guard::Lookup),
-    )
+pub(super) fn unknown<'a>(toolbox: &'a Toolbox, call: &'a Call) -> BoxFuture<'a, ToolError> {
+    Box::pin(async move {
+        let hint =
+            nearest(toolbox, &call.name).await.map(|name| format!(" Did you mean `{name}`?"));
+        let message =
+            format!("There is no tool named {}.{}", quoted(&call.name), hint.unwrap_or_default());
+        refusals::refuse(
+            toolbox,
+            call,
+            ToolError::new(ErrorCode::UnknownTool, message).by(Guard::Lookup),
+        )
+    })
 }
 
 /// The most similar name among the tools that the caller may use.

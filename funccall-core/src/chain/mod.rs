@@ -1,6 +1,7 @@
 //! The fixed order of guards that every call goes through. `docs/chain.md` numbers the steps.
 //!
-//! Rare paths are boxed, so that the future of a plain call stays small.
+//! Rare paths return a boxed `dyn Future`. That keeps the future of a plain call small, and has them
+//! compiled here once: an `async fn` is compiled again in each crate that awaits it.
 
 mod approval;
 pub(crate) mod auth;
@@ -21,13 +22,17 @@ mod retry;
 use std::borrow::Borrow;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use self::contain::{Stopped, contain};
 use self::observe::Watch;
+use crate::audit::AuditEvent;
 use crate::registry::Shared;
 use crate::tool::Tool;
+use crate::tool::handler::Work;
 use crate::{Call, Context, ErrorCode, Guard, Output, Registry, ToolError, Toolbox};
 
 /// One call on its way through the chain.
@@ -50,7 +55,7 @@ pub(crate) async fn run(toolbox: &Toolbox, call: impl Borrow<Call>) -> Result<Ou
     let call: &Call = call.borrow();
     let (registry, arrived) = (toolbox.registry(), Instant::now());
     let Some(tool) = toolbox.find(&call.name) else {
-        return Err(Box::pin(lookup::unknown(toolbox, call)).await);
+        return Err(lookup::unknown(toolbox, call).await);
     };
     let deadline = match (tool.timeout.map(|timeout| arrived + timeout), toolbox.scope().deadline) {
         (Some(own), Some(request)) => Some(own.min(request)),
@@ -62,7 +67,7 @@ pub(crate) async fn run(toolbox: &Toolbox, call: impl Borrow<Call>) -> Result<Ou
 
     let mut admitted = lookup::check_limits(run, &call.arguments);
     if admitted.is_ok() && run.shared().admits_slowly() {
-        admitted = Box::pin(admit_slowly(run)).await;
+        admitted = admit_slowly(run).await;
     } else if admitted.is_ok() {
         admitted = auth::by_permissions(run).and_then(|()| rate_limit::locally(run, arrived));
     }
@@ -73,39 +78,44 @@ pub(crate) async fn run(toolbox: &Toolbox, call: impl Borrow<Call>) -> Result<Ou
     let outcome = if tool.middleware.is_empty() && !Watch::is_traced() {
         contain(deadline, validated(run, &call.arguments)).await
     } else {
-        Box::pin(in_span(run, call, watch.open())).await
+        in_span(run, call, watch.open()).await
     };
     let mut result = outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped)));
     if let Some(event) = watch.finish(&mut result) {
-        // Past the deadline, the write goes on without the caller.
-        let _ = Box::pin(contain(deadline, registry.audit(*event))).await;
+        audit(run, *event).await;
     }
     result
 }
 
 /// Steps 3 and 4, when they ask a policy or a store.
-async fn admit_slowly(run: Run<'_>) -> Result<(), ToolError> {
-    let admit = async {
+fn admit_slowly(run: Run<'_>) -> Work<'_, ()> {
+    let admit = async move {
         auth::by_policy(run).await?;
         rate_limit::in_store(run).await
     };
-    contain(run.context.due(), admit).await.unwrap_or_else(|stopped| Err(run.stopped(stopped)))
+    let admitted = contain(run.context.due(), admit);
+    admitted.map(move |outcome| outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped)))).boxed()
+}
+
+/// Past the deadline, the write goes on without the caller.
+fn audit(run: Run<'_>, event: AuditEvent) -> BoxFuture<'_, ()> {
+    contain(run.context.due(), run.registry.audit(event)).map(drop).boxed()
 }
 
 /// Steps 6 to 12, when there is middleware to run or a span to enter.
-async fn in_span(
-    run: Run<'_>,
-    call: &Call,
+fn in_span<'a>(
+    run: Run<'a>,
+    call: &'a Call,
     span: tracing::Span,
-) -> Result<Result<Output, ToolError>, Stopped> {
-    let steps = async {
+) -> BoxFuture<'a, Result<Result<Output, ToolError>, Stopped>> {
+    let steps = async move {
         if run.tool.middleware.is_empty() {
             validated(run, &call.arguments).await
         } else {
             middleware::around(run, call.arguments.clone()).await
         }
     };
-    contain(run.context.due(), steps).instrument(span).await
+    contain(run.context.due(), steps).instrument(span).boxed()
 }
 
 /// Steps 7 to 12.
@@ -115,7 +125,7 @@ async fn validated(run: Run<'_>, sent: &str) -> Result<Output, ToolError> {
         checks.await.map_err(|error| error.by_the_tool().by(Guard::Check))?;
     }
     if run.tool.guards_effects {
-        Box::pin(effects::guard(run, arguments, text)).await
+        effects::guard(run, arguments, text).await
     } else {
         retry::attempts(run, arguments, text).await
     }

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Run;
-use crate::tool::handler::Parsed;
+use crate::tool::handler::{Parsed, Work};
 use crate::{Output, Retry, ToolError};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -25,12 +27,12 @@ pub(super) async fn attempts(
     context.set_attempt(1);
     let first = match tool.retry.as_ref().and_then(|retry| retry.attempt_timeout) {
         None => Some(arguments.run(context).await),
-        limit => Box::pin(attempt(run, arguments, limit)).await,
+        limit => attempt(run, arguments, limit).await,
     };
     match (first, &tool.retry) {
         (Some(Ok(output)), _) => Ok(output),
         (Some(Err(error)), None) => Err(own(run, error)),
-        (failed, retry) => Box::pin(again(run, retry.unwrap_or_default(), failed, text)).await,
+        (failed, retry) => again(run, retry.unwrap_or_default(), failed, text).await,
     }
 }
 
@@ -44,49 +46,52 @@ fn own(run: Run<'_>, error: ToolError) -> ToolError {
 }
 
 /// `None` is an attempt that hung.
-async fn attempt(
+fn attempt(
     run: Run<'_>,
     arguments: Parsed,
     limit: Option<Duration>,
-) -> Option<Result<Output, ToolError>> {
+) -> BoxFuture<'_, Option<Result<Output, ToolError>>> {
     match limit {
-        Some(limit) => timeout(limit, arguments.run(run.context)).await.ok(),
-        None => Some(arguments.run(run.context).await),
+        Some(limit) => timeout(limit, arguments.run(run.context)).map(Result::ok).boxed(),
+        None => arguments.run(run.context).map(Some).boxed(),
     }
 }
 
-async fn again(
-    run: Run<'_>,
+fn again<'a>(
+    run: Run<'a>,
     retry: Retry,
     mut last: Option<Result<Output, ToolError>>,
-    text: &str,
-) -> Result<Output, ToolError> {
-    let waits = ExponentialBuilder::new()
-        .with_min_delay(retry.backoff)
-        .with_max_delay(LONGEST_BACKOFF.max(retry.backoff))
-        .with_max_times(retry.attempts as usize - 1)
-        .with_jitter();
-    let mut has_hung = false;
-    for wait in waits.build() {
-        has_hung |= last.is_none();
-        last = last.map(|result| result.map_err(|error| own(run, error)));
-        let is_repeatable =
-            last.as_ref().is_none_or(|result| result.as_ref().is_err_and(ToolError::is_transient));
-        let resume = Instant::now() + wait;
-        if !is_repeatable || run.context.due().is_some_and(|deadline| resume >= deadline) {
-            break;
+    text: &'a str,
+) -> Work<'a, Output> {
+    Box::pin(async move {
+        let waits = ExponentialBuilder::new()
+            .with_min_delay(retry.backoff)
+            .with_max_delay(LONGEST_BACKOFF.max(retry.backoff))
+            .with_max_times(retry.attempts as usize - 1)
+            .with_jitter();
+        let mut has_hung = false;
+        for wait in waits.build() {
+            has_hung |= last.is_none();
+            last = last.map(|result| result.map_err(|error| own(run, error)));
+            let is_repeatable = last
+                .as_ref()
+                .is_none_or(|result| result.as_ref().is_err_and(ToolError::is_transient));
+            let resume = Instant::now() + wait;
+            if !is_repeatable || run.context.due().is_some_and(|deadline| resume >= deadline) {
+                break;
+            }
+            sleep_until(resume).await;
+            // The body consumed the arguments, which need not be `Clone`.
+            let arguments = (run.tool.parse)(text)
+                .map_err(|_| ToolError::internal("the arguments did not parse twice"))?;
+            run.context.set_attempt(run.context.attempt() + 1);
+            last = attempt(run, arguments, retry.attempt_timeout).await;
         }
-        sleep_until(resume).await;
-        // The body consumed the arguments, which need not be `Clone`.
-        let arguments = (run.tool.parse)(text)
-            .map_err(|_| ToolError::internal("the arguments did not parse twice"))?;
-        run.context.set_attempt(run.context.attempt() + 1);
-        last = attempt(run, arguments, retry.attempt_timeout).await;
-    }
-    match last {
-        // "Nothing happened" would not be true of the attempt that hung.
-        Some(Err(error)) if has_hung && error.is_transient() => Err(run.timed_out()),
-        Some(result) => result.map_err(|error| own(run, error)),
-        None => Err(run.timed_out()),
-    }
+        match last {
+            // "Nothing happened" would not be true of the attempt that hung.
+            Some(Err(error)) if has_hung && error.is_transient() => Err(run.timed_out()),
+            Some(result) => result.map_err(|error| own(run, error)),
+            None => Err(run.timed_out()),
+        }
+    })
 }

@@ -1,12 +1,14 @@
 //! What generated code calls. None of this is public API.
 #![allow(missing_debug_implementations)]
 
+mod fields;
 mod returns;
 
 use std::marker::PhantomData;
 
 pub use {inventory, schemars, serde, serde_json};
 
+pub use self::fields::parse_fields;
 pub use self::returns::*;
 pub use crate::tool::handler::{Arguments, Cost, Facts, Parsed, Work};
 pub use crate::tool::select::{Entry, select};

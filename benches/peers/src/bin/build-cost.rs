@@ -6,10 +6,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
-const FIELDS: &str = "order_id: String, amount_cents: u64, reason: Option<String>";
 const DERIVES: &str =
     "serde = { version = \"1\", features = [\"derive\"] }\nserde_json = \"1\"\nschemars = \"1\"";
 const ROUNDS: usize = 9;
+
+/// No two tools have the same types, so that none can share generic code with another.
+fn fields(n: usize) -> String {
+    let types = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "bool", "String"];
+    format!("order_id: String, amount_cents: {}, reason: Option<{}>", types[n / 10], types[n % 10])
+}
 
 /// Each library's name, dependencies and program. `edit` changes one tool's body.
 fn programs(edit: usize) -> [(&'static str, String, String); 4] {
@@ -23,7 +28,10 @@ fn programs(edit: usize) -> [(&'static str, String, String); 4] {
         (0..100).map(|n| write(n, &body(n)) + "\n").collect()
     };
     let structs = each(&|n, _| {
-        format!("#[derive(serde::Deserialize, schemars::JsonSchema)] struct A{n} {{ {FIELDS} }}")
+        format!(
+            "#[derive(serde::Deserialize, schemars::JsonSchema)] struct A{n} {{ {} }}",
+            fields(n)
+        )
     });
     let main = |body: &str| {
         format!("#[tokio::main(flavor = \"current_thread\")] async fn main() {{ {body} }}")
@@ -32,38 +40,39 @@ fn programs(edit: usize) -> [(&'static str, String, String); 4] {
         structs.clone(),
         each(&|n, body| {
             format!(
-                "async fn t{n}(A{n} {{ order_id, amount_cents, reason }}: A{n}) -> String {{ {body} }}"
+                "async fn tool{n}(A{n} {{ order_id, amount_cents, reason }}: A{n}) -> String {{ {body} }}"
             )
         }),
         "type Run = fn(&str) -> std::pin::Pin<Box<dyn Future<Output = String>>>;".into(),
         main(&format!(
             "let mut all: Vec<(schemars::Schema, Run)> = Vec::new(); {} println!(\"{{}}\", all.len());",
             each(&|n, _| format!(
-                "all.push((schemars::schema_for!(A{n}), |text| Box::pin(t{n}(serde_json::from_str(text).unwrap()))));"
+                "all.push((schemars::schema_for!(A{n}), |text| Box::pin(tool{n}(serde_json::from_str(text).unwrap()))));"
             ))
         )),
     ];
     let funccall = [
-        each(&|n, body| format!("/// Refund.\n#[funccall::tool(auth, rate_limit = \"10/s\", retry, timeout = \"2s\")] async fn t{n}({FIELDS}) -> String {{ {body} }}")),
+        each(&|n, body| format!("/// Refund.\n#[funccall::tool(auth, rate_limit = \"10/s\", retry, timeout = \"2s\")] async fn tool{n}({}) -> String {{ {body} }}", fields(n))),
         main("let tools = funccall::Registry::builder().tools(funccall::tools!()).build().unwrap().toolbox(&funccall::Caller::anonymous());
-              println!(\"{:?}\", tools.call(funccall::Call::new(\"t57\", \"{}\")).await);"),
+              println!(\"{:?}\", tools.call(funccall::Call::new(\"tool57\", \"{}\")).await);"),
     ];
     let rmcp = [
         structs,
         "use rmcp::{handler::server::wrapper::Parameters, tool}; struct Shop; #[rmcp::tool_router] impl Shop {".into(),
-        each(&|n, body| format!("/// Refund.\n#[tool] async fn t{n}(&self, Parameters(A{n} {{ order_id, amount_cents, reason }}): Parameters<A{n}>) -> String {{ {body} }}")),
+        each(&|n, body| format!("/// Refund.\n#[tool] async fn tool{n}(&self, Parameters(A{n} {{ order_id, amount_cents, reason }}): Parameters<A{n}>) -> String {{ {body} }}")),
         "}".into(),
         main("println!(\"{}\", Shop::tool_router().list_all().len());"),
     ];
     let rig = [
         each(&|n, body| {
             format!(
-                "/// Refund.\n#[rig::rig_tool] async fn t{n}({FIELDS}) -> Result<String, rig::tool::ToolExecutionError> {{ Ok({body}) }}"
+                "/// Refund.\n#[rig::rig_tool] async fn tool{n}({}) -> Result<String, rig::tool::ToolExecutionError> {{ Ok({body}) }}",
+                fields(n)
             )
         }),
         main(&format!(
-            "let mut set = rig::tool::ToolSet::default(); {} println!(\"{{}}\", set.contains(\"t57\"));",
-            each(&|n, _| format!("set.add_tool(T{n});"))
+            "let mut set = rig::tool::ToolSet::default(); {} println!(\"{{}}\", set.contains(\"tool57\"));",
+            each(&|n, _| format!("set.add_tool(Tool{n});"))
         )),
     ];
     [
