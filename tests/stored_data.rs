@@ -144,6 +144,16 @@ async fn a_later_version_is_refused_and_not_misread() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_later_version_does_not_hide_the_other_records_from_a_listing() {
+    let running = r#""state":"running""#;
+    let upgrade = |body: &str| match body.contains(running) {
+        true => body.replace("\"version\":1", "\"version\":2"),
+        false => body.into(),
+    };
+    assert_eq!(in_memory(upgrade).await.unknown_outcomes().await.unwrap().len(), 1);
+}
+
 #[test]
 fn an_audit_log_of_version_1() {
     let mut kinds = BTreeMap::new();

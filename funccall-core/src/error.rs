@@ -2,9 +2,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::ApprovalRequest;
+use crate::{ApprovalRequest, ErrorCode, Guard};
 
 /// Any error, as a policy, a store or an audit sink returns it.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -36,105 +34,6 @@ struct Details {
     retry_after: Option<Duration>,
     guard: Option<Guard>,
     approval: Option<Box<ApprovalRequest>>,
-}
-
-/// The kind of a [`ToolError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ErrorCode {
-    /// The arguments do not fit the tool.
-    InvalidArguments,
-    /// The caller is not signed in.
-    Unauthenticated,
-    /// The caller may not do this.
-    Forbidden,
-    /// There is no such tool.
-    UnknownTool,
-    /// The idempotency key was used with other arguments.
-    Conflict,
-    /// The call is past a size limit.
-    TooLarge,
-    /// The tool ran, and reports that it could not do the job.
-    Failed,
-    /// The call waits for a person.
-    ApprovalRequired,
-    /// A rate limit, a budget or a queue is full.
-    RateLimited,
-    /// A bug or an unexpected fault.
-    Internal,
-    /// Something that the call needs is down. Nothing happened.
-    Unavailable,
-    /// The deadline passed, and the call is safe to repeat.
-    Timeout,
-    /// The call may or may not have taken effect.
-    OutcomeUnknown,
-}
-
-/// The step of the chain that refused a call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Guard {
-    /// The reply that held the call was cut off or withdrawn.
-    Reply,
-    /// Finding the tool by name.
-    Lookup,
-    /// The size limits.
-    Size,
-    /// `auth`.
-    Auth,
-    /// `rate_limit`.
-    RateLimit,
-    /// Custom middleware.
-    Middleware,
-    /// Reading and validating the arguments.
-    Arguments,
-    /// `check`.
-    Check,
-    /// `idempotency`.
-    Idempotency,
-    /// `approval`.
-    Approval,
-    /// `concurrency`.
-    Concurrency,
-    /// The audit record that precedes a write.
-    Audit,
-    /// `budget`.
-    Budget,
-    /// `timeout`, or the toolbox's deadline.
-    Deadline,
-}
-
-impl ErrorCode {
-    /// The name that the model, the log and the metrics see, such as `rate_limited`.
-    pub fn as_str(self) -> &'static str {
-        self.name_and_status().0
-    }
-
-    fn name_and_status(self) -> (&'static str, u16) {
-        match self {
-            Self::InvalidArguments => ("invalid_arguments", 400),
-            Self::Unauthenticated => ("unauthenticated", 401),
-            Self::Forbidden => ("forbidden", 403),
-            Self::UnknownTool => ("unknown_tool", 404),
-            Self::Conflict => ("conflict", 409),
-            Self::TooLarge => ("too_large", 413),
-            Self::Failed => ("failed", 422),
-            Self::ApprovalRequired => ("approval_required", 428),
-            Self::RateLimited => ("rate_limited", 429),
-            Self::Internal => ("internal", 500),
-            Self::Unavailable => ("unavailable", 503),
-            Self::Timeout => ("timeout", 504),
-            Self::OutcomeUnknown => ("outcome_unknown", 504),
-        }
-    }
-}
-
-impl fmt::Display for ErrorCode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
 }
 
 impl ToolError {

@@ -28,6 +28,23 @@ pub struct State<T>(pub T);
 /// [`Toolbox::with_extension`](crate::Toolbox::with_extension), such as a user's token.
 ///
 /// Without the value, the call fails and the tool does not run.
+///
+/// ```
+/// use funccall::{Extension, Toolbox, tool};
+///
+/// #[derive(Clone)]
+/// struct Language(&'static str);
+///
+/// /// Name the user's language.
+/// #[tool(public, read_only)]
+/// async fn language(Extension(language): Extension<Language>) -> &'static str {
+///     language.0
+/// }
+///
+/// fn in_french(toolbox: Toolbox) -> Toolbox {
+///     toolbox.with_extension(Language("fr"))
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[expect(clippy::exhaustive_structs, reason = "tools take it apart in a pattern")]
 pub struct Extension<T>(pub T);

@@ -8,7 +8,7 @@ use syn::{Error, ReturnType};
 
 use crate::options::{Auth, Options};
 use crate::signature::{Function, Origin, Parameter};
-use crate::{rules, shim, source};
+use crate::{reader, rules, shim, source};
 
 /// The error, and the fn as it was written, so that editors and callers still see it.
 pub(crate) fn fallback(function: &Function, error: Error) -> TokenStream {
@@ -48,7 +48,7 @@ pub(crate) fn tool(
     let (name, path) = (rules::tool_name(options, function), format!("::{}", sig.ident.unraw()));
     let shim = shim::arguments(&krate, options, function, parameters);
     let text = Ident::new("text", Span::mixed_site());
-    let parser = shim::parser(&krate, &text, parameters);
+    let parser = reader::body(&krate, &text, parameters);
     let spec = Ident::new("spec", Span::mixed_site());
     let describe = describe(&krate, &spec, options, function, parameters);
     quote! {

@@ -6,6 +6,7 @@
 mod expand;
 mod literals;
 mod options;
+mod reader;
 mod rules;
 mod shim;
 mod signature;

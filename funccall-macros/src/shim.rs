@@ -3,12 +3,11 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ReturnType;
-use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 
 use crate::options::Options;
 use crate::signature::{Argument, Function, Origin, Parameter};
-use crate::source;
+use crate::{reader, source};
 
 struct Shim<'a> {
     private: TokenStream,
@@ -65,7 +64,7 @@ pub(crate) fn arguments(
         (!is_custom).then(|| quote!(#(#cfgs)* #private::assert_argument::<#owned>();))
     });
     let deserialize =
-        plain_names(parameters).is_none().then(|| quote!(#private::serde::Deserialize,));
+        reader::plain_names(parameters).is_none().then(|| quote!(#private::serde::Deserialize,));
     quote! {
         #(#assertions)*
         #[derive(#deserialize #private::schemars::JsonSchema)]
@@ -77,39 +76,6 @@ pub(crate) fn arguments(
         #[allow(non_snake_case, deprecated, unused_variables, clippy::all, clippy::pedantic, clippy::nursery)]
         impl #private::Arguments for __FunccallArguments { #check #weigh #run }
     }
-}
-
-/// The body of the fn that reads argument `text` into the struct.
-pub(crate) fn parser(krate: &TokenStream, text: &Ident, parameters: &[Parameter]) -> TokenStream {
-    let Some(names) = plain_names(parameters) else {
-        return quote!(#krate::__private::parse::<__FunccallArguments>(#text));
-    };
-    let keys = names.iter().map(|name| name.unraw().to_string());
-    let values: Vec<_> =
-        (0..names.len()).map(|n| Ident::new(&format!("field{n}"), Span::mixed_site())).collect();
-    let list = values.iter().rfold(quote!(()), |rest, value| quote!((#value, #rest)));
-    let error = Ident::new("error", Span::mixed_site());
-    quote! {
-        match #krate::__private::parse_fields(#text, &[#(#keys),*]) {
-            ::core::result::Result::Ok(#list) => {
-                ::core::result::Result::Ok(::std::boxed::Box::new(__FunccallArguments { #(#names: #values),* }))
-            }
-            ::core::result::Result::Err(#error) => ::core::result::Result::Err(#error),
-        }
-    }
-}
-
-/// The arguments' names, unless one has an attribute that needs serde's own derive.
-fn plain_names(parameters: &[Parameter]) -> Option<Vec<&Ident>> {
-    let plain = parameters.iter().filter_map(|Parameter { origin, name, cfgs, .. }| {
-        let Origin::Model(Argument { attrs, .. }) = origin else { return None };
-        let is_plain = |attribute: &syn::Attribute| {
-            ["doc", "schemars"].iter().any(|known| attribute.path().is_ident(known))
-        };
-        Some(name.as_ref().filter(|_| cfgs.is_empty() && attrs.iter().all(is_plain)))
-    });
-    // Each one nests a type, and the compiler's recursion limit is 128.
-    plain.collect::<Option<Vec<_>>>().filter(|names| names.len() <= 32)
 }
 
 impl Shim<'_> {

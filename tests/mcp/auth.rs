@@ -304,3 +304,13 @@ async fn one_caller_cannot_take_every_session() {
     assert_eq!([oldest.status().await, newer.status().await, bob.status().await], [404, 200, 200]);
     assert_eq!(Client::new(&service, "carol").initialize(OLDER).await.0.status(), 503);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_later_adjustment_of_the_toolbox_does_not_undo_an_earlier_one() {
+    let runs = Runs::default();
+    let narrowed = server(registry(&runs)).with_toolbox(|toolbox, _| toolbox.only(["none"]));
+    let service = narrowed.with_toolbox(|toolbox, _| toolbox).http(by_name());
+    let answer = Client::new(&service, "alice,refund").call("refund", json!({"cents": 1})).await;
+    assert_has(answer.to_string(), &["no tool named"]);
+    assert_eq!(runs.count(), 0);
+}

@@ -17,6 +17,15 @@ use crate::{DynamicTool, Next, Output, Policy, RateLimit, Request, ToolError, To
 const SHORTEST_DIGEST_KEY: usize = 16;
 
 /// Sets up a [`Registry`].
+///
+/// ```
+/// let registry = funccall::Registry::builder()
+///     .default_timeout(std::time::Duration::from_secs(30))
+///     .default_rate_limit("60/min")
+///     .redact_keys(["iban"])
+///     .build()?;
+/// # Ok::<(), funccall::BuildError>(())
+/// ```
 #[must_use]
 pub struct RegistryBuilder {
     shared: Shared,

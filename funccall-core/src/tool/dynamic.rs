@@ -44,6 +44,20 @@ pub struct DynamicTool(pub(crate) Declared);
 pub struct NeedsAccess(DynamicToolBuilder);
 
 /// The guards of a run-time tool. Each method is the attribute option of the same name.
+///
+/// ```
+/// use funccall::{Approval, Budget, DynamicTool, DynamicToolBuilder, Idempotency, Per, Retry};
+///
+/// fn guard(payout: DynamicToolBuilder) -> DynamicTool {
+///     let is_large = |sent: &serde_json::Value| sent["cents"].as_u64().is_none_or(|n| n > 10_000);
+///     payout
+///         .idempotency(Idempotency::new(["invoice"], Per::Tenant))
+///         .approval(Approval::default().when(is_large).by("payouts:approve"))
+///         .budget(Budget::new("50000/day", "cents"))
+///         .retry(Retry::default().attempts(5))
+///         .build()
+/// }
+/// ```
 #[must_use]
 pub struct DynamicToolBuilder {
     spec: Spec,
