@@ -124,16 +124,11 @@ impl Shim<'_> {
                     .iter()
                     .find(|parameter| parameter.name.as_ref() == Some(name))?;
                 let value = self.bound(parameter).unwrap_or_else(|| quote!(self.#name));
-                let is_reference = matches!(
-                    parameter.origin,
-                    Origin::Caller | Origin::OptionalCaller | Origin::Context
-                );
-                // The tuple keeps the check's parameter type from being pushed into a `?`.
-                let is_field = matches!(parameter.origin, Origin::Model(_));
-                let value = match (is_reference, is_field) {
-                    (true, _) => value,
-                    (_, true) => quote!(&#value),
-                    _ => quote!(&(#value,).0),
+                let value = match parameter.origin {
+                    Origin::Caller | Origin::OptionalCaller | Origin::Context => value,
+                    Origin::Model(_) => quote!(&#value),
+                    // The tuple keeps the check's parameter type from being pushed into a `?`.
+                    Origin::State(_) | Origin::Extension(_) => quote!(&(#value,).0),
                 };
                 Some(located(value, name.span()))
             });

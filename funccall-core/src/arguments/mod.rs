@@ -22,7 +22,7 @@ use crate::ToolError;
 use crate::registry::Settings;
 use crate::schema::place::{Place, has_secret};
 use crate::schema::vet::vet;
-use crate::text::excerpt;
+use crate::text::{excerpt, inert_json};
 
 /// The most schemas that are applied to list all of a refusal's faults.
 const MOST_EFFORT: usize = 30_000;
@@ -157,14 +157,15 @@ impl Contract {
         ))
     }
 
-    /// Whether valid arguments give a value for something that the schema marks secret.
-    pub(crate) fn holds_secret(&self, text: &str, settings: &Settings) -> bool {
-        self.has_secrets && !self.redact(text, &SensitiveKeys::default(), settings).1.is_empty()
+    /// Valid arguments as a store holds them, and whether a marked secret was taken out.
+    pub(crate) fn stored(&self, text: &str, settings: &Settings) -> (String, bool) {
+        let (arguments, secrets) = self.redact(text, &SensitiveKeys::default(), settings);
+        (inert_json(arguments.to_string()), !secrets.is_empty())
     }
 
-    /// Valid arguments without what the schema marks secret and what `keys` names.
-    pub(crate) fn redacted(&self, text: &str, keys: &SensitiveKeys, settings: &Settings) -> String {
-        crate::text::inert_json(self.redact(text, keys, settings).0.to_string())
+    /// Valid arguments without what the schema marks secret and what has a sensitive key.
+    pub(crate) fn redacted(&self, text: &str, settings: &Settings) -> String {
+        inert_json(self.redact(text, &settings.sensitive_keys, settings).0.to_string())
     }
 
     fn redact(&self, text: &str, keys: &SensitiveKeys, settings: &Settings) -> (Json, Vec<Json>) {

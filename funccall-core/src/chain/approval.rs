@@ -5,7 +5,6 @@ use std::time::SystemTime;
 use tokio::time::Instant;
 
 use super::{OwnedRun, Run};
-use crate::arguments::redact::SensitiveKeys;
 use crate::digest::Digest;
 use crate::records::approval::{ApprovalRecord, Decision, store_key};
 use crate::store::Record;
@@ -49,7 +48,7 @@ pub(super) async fn require(
             tool: tool.name.clone(),
             caller: caller.id().into(),
             tenant: caller.tenant().map(Into::into),
-            arguments: tool.contract.redacted(text, &SensitiveKeys::default(), &shared.settings),
+            arguments: tool.contract.stored(text, &shared.settings).0,
             by: options.by.clone(),
             expires_at: SystemTime::now() + options.ttl,
             decided_by: None,

@@ -10,7 +10,6 @@ use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
 use super::{Run, contain, effects, observe};
-use crate::arguments::redact::SensitiveKeys;
 use crate::digest::Digest;
 use crate::records::idempotency::{KeyRecord, KeyState, store_key};
 use crate::store::Record;
@@ -75,6 +74,7 @@ impl Claim {
 
         let mut all = tool.contract.canonical(text, &shared.settings)?;
         tool.contract.drop_defaults(&mut all);
+        let (arguments, holds_secret) = tool.contract.stored(text, &shared.settings);
         let millis = |duration: Duration| duration.as_nanos().div_ceil(1_000_000) as u64;
         let body = KeyRecord {
             version: Version,
@@ -83,12 +83,9 @@ impl Claim {
             tool: tool.name.clone(),
             caller: caller.id().into(),
             tenant: caller.tenant().map(Into::into),
-            arguments: tool.contract.redacted(text, &SensitiveKeys::default(), &shared.settings),
-            fingerprint: Digest::keyed(
-                keyed(tool.contract.holds_secret(text, &shared.settings)),
-                &["arguments", &key, &all.to_string()],
-            )
-            .hex(),
+            arguments,
+            fingerprint: Digest::keyed(keyed(holds_secret), &["arguments", &key, &all.to_string()])
+                .hex(),
             time: SystemTime::now(),
             lease_ms: millis(shared.settings.lease),
             ttl_ms: millis(options.ttl),

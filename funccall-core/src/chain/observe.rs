@@ -189,7 +189,7 @@ impl Report<'_> {
         if !self.run.tool.may_be_sensitive && is_plain(text) {
             return Some(text.into());
         }
-        Some(self.run.tool.info.contract.redacted(text, &settings.sensitive_keys, settings))
+        Some(self.run.tool.info.contract.redacted(text, settings))
     }
 
     fn log(&self, span: &Span) {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Run;
@@ -26,12 +26,12 @@ pub(super) async fn attempts(
     }
     context.set_attempt(1);
     let first = match tool.retry.as_ref().and_then(|retry| retry.attempt_timeout) {
-        None => Some(arguments.run(context).await),
+        None => Some(arguments.run(context).await.map_err(|error| own(run, error))),
         limit => attempt(run, arguments, limit).await,
     };
     match (first, &tool.retry) {
         (Some(Ok(output)), _) => Ok(output),
-        (Some(Err(error)), None) => Err(own(run, error)),
+        (Some(Err(error)), None) => Err(error),
         (failed, retry) => again(run, retry.unwrap_or_default(), failed, text).await,
     }
 }
@@ -51,9 +51,10 @@ fn attempt(
     arguments: Parsed,
     limit: Option<Duration>,
 ) -> BoxFuture<'_, Option<Result<Output, ToolError>>> {
+    let body = arguments.run(run.context).map_err(move |error| own(run, error));
     match limit {
-        Some(limit) => timeout(limit, arguments.run(run.context)).map(Result::ok).boxed(),
-        None => arguments.run(run.context).map(Some).boxed(),
+        Some(limit) => timeout(limit, body).map(Result::ok).boxed(),
+        None => body.map(Some).boxed(),
     }
 }
 
@@ -72,7 +73,6 @@ fn again<'a>(
         let mut has_hung = false;
         for wait in waits.build() {
             has_hung |= last.is_none();
-            last = last.map(|result| result.map_err(|error| own(run, error)));
             let is_repeatable = last
                 .as_ref()
                 .is_none_or(|result| result.as_ref().is_err_and(ToolError::is_transient));
@@ -90,7 +90,7 @@ fn again<'a>(
         match last {
             // "Nothing happened" would not be true of the attempt that hung.
             Some(Err(error)) if has_hung && error.is_transient() => Err(run.timed_out()),
-            Some(result) => result.map_err(|error| own(run, error)),
+            Some(result) => result,
             None => Err(run.timed_out()),
         }
     })

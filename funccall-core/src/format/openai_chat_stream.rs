@@ -31,9 +31,8 @@ impl Assembler for Deltas {
         for entry in objects(&mut take(&mut delta, "/tool_calls"), "") {
             kept += self.call(entry.take());
         }
-        for (key, value) in delta.as_object_mut().map(std::mem::take).into_iter().flatten() {
-            kept += usize::from(!self.message.contains_key(&key)) * (key.len() + 4);
-            kept += join(&key, self.message.entry(&key).or_insert(Value::Null), value);
+        if let Value::Object(members) = delta {
+            kept += join_members(&mut self.message, members);
         }
         Ok(Kept::Bytes(kept))
     }
@@ -106,13 +105,7 @@ fn join(key: &str, so_far: &mut Value, delta: Value) -> usize {
             old.push_str(&more);
             more.len()
         }
-        (Value::Object(old), Value::Object(more)) => {
-            let member = |(key, value): (String, Value)| {
-                let is_new = usize::from(!old.contains_key(&key));
-                is_new * (key.len() + 4) + join(&key, old.entry(&key).or_insert(Value::Null), value)
-            };
-            more.into_iter().map(member).sum()
-        }
+        (Value::Object(old), Value::Object(more)) => join_members(old, more),
         (Value::Array(old), Value::Array(more)) => {
             more.into_iter().map(|item| join_item(old, item)).sum()
         }
@@ -130,6 +123,14 @@ fn join(key: &str, so_far: &mut Value, delta: Value) -> usize {
             so_far.to_string().len()
         }
     }
+}
+
+fn join_members(old: &mut Map<String, Value>, more: Map<String, Value>) -> usize {
+    let member = |(key, value): (String, Value)| {
+        let is_new = usize::from(!old.contains_key(&key));
+        is_new * (key.len() + 4) + join(&key, old.entry(&key).or_insert(Value::Null), value)
+    };
+    more.into_iter().map(member).sum()
 }
 
 /// Text and reasoning arrive as many list items of one type and index, which make one item.

@@ -54,8 +54,10 @@ impl Wire for OpenAiResponses {
             // A `namespace` is no sign of another's tool: OpenAI gives a deferred function one.
             if item["type"] == "function_call" {
                 reply.add(item, &CALL);
-                if text(&item["status"]).is_some_and(|status| status != "completed") {
-                    reply.calls.iter_mut().rev().take(1).for_each(|call| call.cut_off());
+                if text(&item["status"]).is_some_and(|status| status != "completed")
+                    && let Some(call) = reply.calls.last_mut()
+                {
+                    call.cut_off();
                 }
             } else if item["type"] == "message" {
                 reply.text.extend(
