@@ -1,6 +1,7 @@
 //! Ways to write a tool that could have undone its guards.
 
 use funccall::ErrorCode::*;
+use funccall::store::{MemoryRecords, Record, RecordStore};
 use funccall::{
     BoxError, Context, Extension, Registry, Secret, State, ToolError, Toolbox, Tools, tool,
 };
@@ -112,4 +113,52 @@ async fn a_hung_audit_sink_does_not_hold_a_result_past_its_deadline() {
     bank.trail.fault.set(Fault::Hung);
     call(&bank.clerk("alice"), "balance", json!({"account": 1})).await.unwrap();
     assert_eq!(start.elapsed(), ms(250));
+}
+
+/// Notes each renewal of a lease, and like a memory store never yields.
+#[derive(Clone, Default)]
+struct Renewals(MemoryRecords, Runs);
+
+impl RecordStore for Renewals {
+    async fn read(&self, key: &str) -> Result<Option<Record>, BoxError> {
+        self.0.read(key).await
+    }
+
+    async fn replace(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        new: Option<&Record>,
+    ) -> Result<bool, BoxError> {
+        if let Some(record) = new.filter(|record| expected == Some(record.body())) {
+            self.1.note(record.state());
+        }
+        self.0.replace(key, expected, new).await
+    }
+
+    async fn list(&self, state: &str) -> Result<Vec<Record>, BoxError> {
+        self.0.list(state).await
+    }
+}
+
+/// Hold the thread.
+#[tool(auth(signed_in), idempotency(key = id, per = caller), timeout = "2min")]
+async fn block(State(renewals): State<Runs>, id: u8) {
+    wait_until("the lease is renewed", || renewals.all().contains(&json!("running")));
+}
+
+// Time cannot be paused on more than one thread.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_body_that_blocks_its_thread_keeps_its_lease() {
+    let store = Renewals::default();
+    let builder = Registry::builder().tools(funccall::tools!(self::block)).state(store.1.clone());
+    let registry = builder.record_store(store).lease(ms(3_000)).build().unwrap();
+    let toolbox = registry.toolbox(&user("alice", &[]));
+    let call = tokio::spawn(async move { code(&toolbox, "block", json!({"id": 1})).await });
+    wait_until("the call ends", || {
+        // With no other work to wake a worker, tokio may leave its timers to the blocked one.
+        tokio::spawn(async {});
+        call.is_finished()
+    });
+    assert_eq!(call.await.unwrap(), Ok(()));
 }

@@ -152,3 +152,11 @@ async fn postgres_opens_the_table_of_version_1() {
     assert_eq!(store.list("done").await.unwrap().len(), 2);
     assert_eq!(store.list("pending").await.unwrap().len(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn postgres_gives_up_on_a_server_that_never_answers() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("postgres://a@{}/b", silent.local_addr().unwrap());
+    let connect = tokio::time::timeout(Duration::from_secs(31), PostgresRecords::connect(&url));
+    assert_eq!(connect.await.unwrap().unwrap_err().kind(), std::io::ErrorKind::TimedOut);
+}

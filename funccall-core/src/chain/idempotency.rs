@@ -115,6 +115,8 @@ impl Claim {
         // In a task of its own, so that a body which blocks its thread keeps its lease.
         let mut renewal = JoinSet::new();
         renewal.spawn(self.clone().renew(run.registry.clone()).in_current_span());
+        // Tokio keeps the newest task for this thread, where no other worker can take it.
+        tokio::task::yield_now().await;
         let work =
             contain(run.context.due(), effects::launch(run, facts, arguments, text, Some(&self)));
         let abandoned = async {
