@@ -7,7 +7,7 @@ use funccall::Call;
 
 fn main() {
     let (runtime, floor, toolbox) =
-        (runtime(), Floor::new(), registry().build().unwrap().toolbox(&caller("alice")));
+        (runtime(), Floor::default(), registry().build().unwrap().toolbox(&caller("alice")));
     for text in [arguments(0), arguments(52)] {
         let bare = batch(&runtime, async || floor.call(TOOL, &text).await);
         let guarded = batch(&runtime, async || toolbox.call(Call::new(TOOL, &text)).await.unwrap());

@@ -108,8 +108,8 @@ type Handler = Box<dyn Fn(Order) -> Pin<Box<dyn Future<Output = Receipt> + Send>
 /// The least that any library must do: a look-up, `from_str`, a boxed call and `to_string`.
 pub struct Floor(HashMap<String, Handler>);
 
-impl Floor {
-    pub fn new() -> Self {
+impl Default for Floor {
+    fn default() -> Self {
         let plain = || -> Handler { Box::new(|order| Box::pin(async { work(order) })) };
         let mut tools: HashMap<_, _> = (0..100).map(|n| (format!("t{n:02}"), plain())).collect();
         let yielding = async |order| {
@@ -119,7 +119,9 @@ impl Floor {
         tools.insert("yielding".into(), Box::new(move |order| Box::pin(yielding(order))));
         Self(tools)
     }
+}
 
+impl Floor {
     pub async fn call(&self, name: &str, text: &str) -> String {
         serde_json::to_string(&self.0[name](serde_json::from_str(text).unwrap()).await).unwrap()
     }

@@ -17,7 +17,7 @@ use self::common::*;
 /// Each row's name and work. Every answer is checked against the floor's before it is timed.
 pub fn rows<'a>(runtime: &'a Runtime, text: &'a str) -> Vec<(&'static str, Batch<'a>)> {
     let _entered = runtime.enter();
-    let (floor, registry) = (Arc::new(Floor::new()), registry().build().unwrap());
+    let (floor, registry) = (Arc::new(Floor::default()), registry().build().unwrap());
     let expected = runtime.block_on(floor.call(TOOL, text)).parse::<serde_json::Value>().unwrap();
     let mut rows = Vec::new();
     macro_rules! row {
