@@ -1,10 +1,11 @@
 //! Ways to write a tool that could have undone its guards.
 
 use funccall::ErrorCode::*;
-use funccall::store::{MemoryRecords, Record, RecordStore};
+use funccall::store::{MemoryRecords, RecordStore};
 use funccall::{
     BoxError, Context, Extension, Registry, Secret, State, ToolError, Toolbox, Tools, tool,
 };
+use futures_util::FutureExt;
 use serde_json::json;
 
 use crate::bank::{Bank, Ending, Fault};
@@ -115,43 +116,24 @@ async fn a_hung_audit_sink_does_not_hold_a_result_past_its_deadline() {
     assert_eq!(start.elapsed(), ms(250));
 }
 
-/// Notes each renewal of a lease, and like a memory store never yields.
-#[derive(Clone, Default)]
-struct Renewals(MemoryRecords, Runs);
-
-impl RecordStore for Renewals {
-    async fn read(&self, key: &str) -> Result<Option<Record>, BoxError> {
-        self.0.read(key).await
-    }
-
-    async fn replace(
-        &self,
-        key: &str,
-        expected: Option<&str>,
-        new: Option<&Record>,
-    ) -> Result<bool, BoxError> {
-        if let Some(record) = new.filter(|record| expected == Some(record.body())) {
-            self.1.note(record.state());
-        }
-        self.0.replace(key, expected, new).await
-    }
-
-    async fn list(&self, state: &str) -> Result<Vec<Record>, BoxError> {
-        self.0.list(state).await
-    }
-}
-
 /// Hold the thread.
 #[tool(auth(signed_in), idempotency(key = id, per = caller), timeout = "2min")]
-async fn block(State(renewals): State<Runs>, id: u8) {
-    wait_until("the lease is renewed", || renewals.all().contains(&json!("running")));
+async fn block(State(store): State<MemoryRecords>, id: u8) {
+    let start = tokio::time::Instant::now();
+    // The record was written before the body began, so only a renewal makes it the younger.
+    wait_until("the lease is renewed", || {
+        let blocked = start.elapsed();
+        let running = store.list("running").now_or_never().unwrap().unwrap();
+        running.iter().any(|record| record.age() < blocked)
+    });
 }
 
 // Time cannot be paused on more than one thread.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_body_that_blocks_its_thread_keeps_its_lease() {
-    let store = Renewals::default();
-    let builder = Registry::builder().tools(funccall::tools!(self::block)).state(store.1.clone());
+    // Unlike the bank's store, it never yields, so the body starts as early as it can.
+    let store = MemoryRecords::new();
+    let builder = Registry::builder().tools(funccall::tools!(self::block)).state(store.clone());
     let registry = builder.record_store(store).lease(ms(3_000)).build().unwrap();
     let toolbox = registry.toolbox(&user("alice", &[]));
     let call = tokio::spawn(async move { code(&toolbox, "block", json!({"id": 1})).await });
