@@ -10,25 +10,33 @@ mod reader;
 mod rules;
 mod shim;
 mod signature;
+#[cfg(test)]
+mod snapshot;
 mod source;
 
 use proc_macro::TokenStream;
+use proc_macro2::TokenStream as Tokens;
 
 /// Turns a fn into a guarded tool.
 #[proc_macro_attribute]
 pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
-    let mut function = match syn::parse::<signature::Function>(item.clone()) {
+    expand_tool(attribute.into(), item.into()).into()
+}
+
+/// Works on `proc_macro2` tokens, so that a test can call it outside the compiler.
+fn expand_tool(attribute: Tokens, item: Tokens) -> Tokens {
+    let mut function = match syn::parse2::<signature::Function>(item.clone()) {
         Ok(function) => function,
         Err(error) => {
             let error = syn::Error::new(error.span(), "`#[tool]` goes on a fn with a body");
-            return [item, error.into_compile_error().into()].into_iter().collect();
+            return [item, error.into_compile_error()].into_iter().collect();
         }
     };
     let parameters = signature::take_parameters(&mut function);
-    let checked = syn::parse::<options::Options>(attribute).and_then(|options| {
+    let checked = syn::parse2::<options::Options>(attribute).and_then(|options| {
         let parameters = parameters?;
         rules::check(&options, &function, &parameters)?;
         Ok(expand::tool(&options, &function, &parameters))
     });
-    checked.unwrap_or_else(|error| expand::fallback(&function, error)).into()
+    checked.unwrap_or_else(|error| expand::fallback(&function, error))
 }
