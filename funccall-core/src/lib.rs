@@ -3,6 +3,7 @@
 //! A call flows one way: format, toolbox, chain, tool, format. A guard knows no provider, and a
 //! format knows no guard.
 
+mod access;
 mod arguments;
 pub mod audit;
 mod call;
@@ -11,17 +12,24 @@ mod chain;
 mod content;
 mod context;
 mod digest;
+mod duration;
 mod error;
 mod error_code;
 mod format;
+mod info;
 mod inject;
 mod manifest;
+mod names;
 mod output;
+mod per;
 mod policy;
+mod rate;
 mod records;
 mod registry;
 mod schema;
 mod secret;
+mod sensitive_keys;
+mod settings;
 pub mod store;
 mod text;
 mod tool;
@@ -32,6 +40,7 @@ mod version;
 #[path = "private/mod.rs"]
 pub mod __private;
 
+pub use access::Access;
 pub use call::Call;
 pub use caller::Caller;
 pub use chain::middleware::{Next, Request};
@@ -40,17 +49,18 @@ pub use context::{Context, Progress};
 pub use error::{BoxError, ToolError};
 pub use error_code::{ErrorCode, Guard};
 pub use format::{ExportError, Format, ParseFormatError, ReplyError, ReplyErrorKind};
+pub use info::ToolInfo;
 pub use inject::{Extension, State};
 pub use manifest::{Manifest, ManifestMismatch};
 pub use output::Output;
+pub use per::Per;
 pub use policy::{Need, Policy, Subject};
+pub use rate::RateLimit;
 pub use records::approval::ApprovalRequest;
 pub use records::idempotency::UnknownOutcome;
 pub use registry::{BuildError, Changes, Registry, RegistryBuilder};
 pub use secret::Secret;
-pub use tool::access::Access;
 pub use tool::dynamic::{DynamicTool, DynamicToolBuilder, NeedsAccess};
-pub use tool::info::ToolInfo;
-pub use tool::options::{Approval, Budget, Idempotency, Per, RateLimit, Retry};
+pub use tool::options::{Approval, Budget, Idempotency, Retry};
 pub use tool::select::Tools;
 pub use toolbox::{ReplyStream, ToolIter, ToolList, Toolbox, Turn};

@@ -93,6 +93,30 @@ impl From<Content> for Output {
     }
 }
 
+/// A tool's result.
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    note = "add `#[derive(serde::Serialize)]` to the type, or return `funccall::Content`"
+)]
+pub trait IntoOutput {
+    /// The result as JSON.
+    fn into_output(self) -> Result<Output, ToolError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: serde::Serialize> IntoOutput for T {
+    fn into_output(self) -> Result<Output, ToolError> {
+        Output::new(&self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoOutput for Content {
+    fn into_output(self) -> Result<Output, ToolError> {
+        Ok(self.into())
+    }
+}
+
 impl fmt::Debug for Output {
     // A result may repeat a secret.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

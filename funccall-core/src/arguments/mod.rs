@@ -16,12 +16,12 @@ use serde_json::Value;
 use self::convert::Converter;
 use self::explain::Explainer;
 use self::json::Json;
-use self::redact::SensitiveKeys;
 use self::rule::Rule;
 use crate::ToolError;
-use crate::registry::Settings;
 use crate::schema::place::{Place, has_secret};
 use crate::schema::vet::vet;
+use crate::sensitive_keys::SensitiveKeys;
+use crate::settings::Settings;
 use crate::text::{excerpt, inert_json};
 
 /// The most schemas that are applied to list all of a refusal's faults.

@@ -1,76 +1,16 @@
 //! Takes secrets out of arguments, and out of error text that repeats them.
 
 use super::json::Json;
+use super::parse;
 use crate::schema::place::Place;
 use crate::secret::REDACTED;
-
-pub(crate) const DEFAULT_KEYS: &[&str] = &[
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "api_key",
-    "apikey",
-    "access_key",
-    "private_key",
-    "authorization",
-    "cookie",
-    "credential",
-    "credentials",
-    "pin",
-    "cvv",
-    "cvc",
-    "card_number",
-    "ssn",
-    "phone",
-];
+use crate::sensitive_keys::SensitiveKeys;
+use crate::settings::DEEPEST;
 
 /// Shorter values occur in any text by chance.
 const SHORTEST_SCRUBBED: usize = 3;
 /// Bytes of text times the number of secrets, past which the text is dropped whole.
 const MOST_SCRUB_WORK: usize = 1 << 24;
-
-/// Key names whose values are kept out of logs, matched by whole word.
-#[derive(Default)]
-pub(crate) struct SensitiveKeys(Vec<String>);
-
-impl SensitiveKeys {
-    pub(crate) fn new(names: &[&str]) -> Self {
-        Self(names.iter().map(|name| words(name)).collect())
-    }
-
-    pub(crate) fn extend(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
-        self.0.extend(names.into_iter().map(|name| words(name.as_ref())));
-    }
-
-    pub(super) fn matches(&self, key: &str) -> bool {
-        let key = words(key);
-        self.0.iter().any(|name| key.contains(name))
-    }
-}
-
-/// `_api_key_` for `api_key`, `apiKey`, `APIKey`, `api-key` and `apiKey2`.
-fn words(name: &str) -> String {
-    let mut words = String::from('_');
-    let mut chars = name.chars().peekable();
-    let mut previous = '_';
-    while let Some(c) = chars.next() {
-        let starts_word = c.is_uppercase()
-            && (previous.is_lowercase() || chars.peek().is_some_and(|next| next.is_lowercase()));
-        if (starts_word || !c.is_alphabetic()) && !words.ends_with('_') {
-            words.push('_');
-        }
-        if c.is_alphabetic() {
-            words.extend(c.to_lowercase());
-        }
-        previous = c;
-    }
-    if !words.ends_with('_') {
-        words.push('_');
-    }
-    words
-}
 
 /// Replaces each secret in `value`, and hands what it took out to `taken`. Without `place`, the
 /// schema marks nothing.
@@ -101,6 +41,15 @@ pub(crate) fn redact(
         }
         _ => {}
     }
+}
+
+/// Redacts stored arguments, from which the marked secrets are already gone.
+pub(crate) fn without_sensitive_keys(arguments: &str, keys: &SensitiveKeys) -> String {
+    let Ok(mut tree) = parse::value(arguments, DEEPEST, &mut Vec::new()) else {
+        return "null".into();
+    };
+    redact(&mut tree, None, keys, &mut Vec::new());
+    tree.to_string()
 }
 
 fn take(value: &mut Json, taken: &mut Vec<Json>) {

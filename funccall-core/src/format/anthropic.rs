@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::answer::common_image;
 use super::declare::within_anthropic_budget;
 use super::envelope::{append, objects, raw, set, take, text};
-use super::names::is_made_of;
 use super::reply::Layout;
 use super::stream::{Blocks, Kept};
 use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use crate::names::is_made_of;
 use crate::schema::dialect::{ANTHROPIC_STRICT, GENERAL};
 
 pub(super) struct Anthropic;

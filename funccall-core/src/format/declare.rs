@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use super::names::{is_made_of, portable_parameter_name, portable_tool_name};
 use super::{ExportError, Format};
 use crate::ToolInfo;
+use crate::names::{is_made_of, portable_parameter_name, portable_tool_name};
 use crate::schema::census::Census;
 use crate::schema::dialect::{Dialect, GENERAL, OPENAI_STRICT};
 use crate::schema::export;

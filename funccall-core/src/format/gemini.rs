@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::envelope::{objects, set, take, text};
 use super::gemini_stream::Chunks;
-use super::names::{is_made_of, starts_like_identifier};
 use super::reply::Layout;
 use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
 use crate::content::Part;
+use crate::names::{is_made_of, starts_like_identifier};
 use crate::schema::dialect::GEMINI;
 
 pub(super) struct Gemini;

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::envelope::argument_text;
-use super::names::is_made_of;
 use super::stream::Single;
 use super::{Answer, Assembler, Declaration, ExportError, Found, Reply, ReplyError, Rules, Wire};
 use crate::ErrorCode;
 use crate::content::Part;
+use crate::names::is_made_of;
 use crate::schema::dialect::GENERAL;
 use crate::schema::export;
 

@@ -12,7 +12,6 @@ mod gemini_stream;
 mod hermes;
 mod hermes_calls;
 mod mcp;
-pub(crate) mod names;
 mod ollama;
 mod openai_chat;
 mod openai_chat_stream;
@@ -31,8 +30,8 @@ pub use self::error::{ExportError, ParseFormatError, ReplyError, ReplyErrorKind}
 pub(crate) use self::reply::{Found, Reply};
 use self::stream::Assembler;
 pub(crate) use self::stream::StreamReader;
-use crate::registry::Settings;
-use crate::{Call, ToolInfo};
+use crate::settings::Settings;
+use crate::{Call, ToolInfo, names};
 
 /// How a provider spells tools, calls and results.
 ///

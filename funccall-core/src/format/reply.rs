@@ -6,12 +6,12 @@ use serde_json::Value;
 
 use super::Format;
 use super::envelope;
-use super::names::portable_parameter_name;
 use crate::ToolError;
 use crate::arguments::json::Json;
 use crate::arguments::parse;
-use crate::registry::Settings;
+use crate::names::portable_parameter_name;
 use crate::schema::place::Place;
+use crate::settings::Settings;
 use crate::text::{quoted, random_id};
 
 #[derive(Clone, Default)]

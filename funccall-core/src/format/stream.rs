@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::framing::Framing;
 use super::{Format, Reply, ReplyError, envelope};
-use crate::registry::Settings;
+use crate::settings::Settings;
 
 /// What an event added to the body.
 pub(super) enum Kept {

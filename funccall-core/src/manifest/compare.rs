@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::stored::{Stored, StoredRate, StoredTool};
 use crate::Access;
+use crate::access::Rule;
 use crate::text::excerpt;
-use crate::tool::access::Rule;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Risk {

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Per;
+use crate::access::Rule;
+use crate::rate::Rate;
 use crate::registry::Shared;
 use crate::tool::Tool;
-use crate::tool::access::Rule;
-use crate::tool::rate::Rate;
 use crate::version::Version;
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -11,32 +11,8 @@ use std::fmt::Display;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use crate::ToolError;
 use crate::schema::derive::Describe;
-use crate::{Content, Output, ToolError};
-
-/// A tool's result.
-#[diagnostic::on_unimplemented(
-    message = "a tool cannot return `{Self}`",
-    note = "add `#[derive(serde::Serialize)]` to the type, or return `funccall::Content`"
-)]
-pub trait IntoOutput {
-    /// The result as JSON.
-    fn into_output(self) -> Result<Output, ToolError>;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: serde::Serialize> IntoOutput for T {
-    fn into_output(self) -> Result<Output, ToolError> {
-        Output::new(&self)
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl IntoOutput for Content {
-    fn into_output(self) -> Result<Output, ToolError> {
-        Ok(self.into())
-    }
-}
 
 /// Stands for the type `T` in a method lookup.
 pub struct Type<T>(PhantomData<fn() -> T>);

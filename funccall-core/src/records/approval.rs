@@ -198,8 +198,10 @@ impl Toolbox {
             if state == Decision::Approved { AuditKind::Approved } else { AuditKind::Rejected };
         let mut event =
             AuditEvent::about(kind, Some(&body.tool), Some(&body.caller), body.tenant.as_deref());
-        event.arguments =
-            Some(self.registry().shared().settings.without_sensitive_keys(&body.arguments));
+        event.arguments = Some(crate::arguments::redact::without_sensitive_keys(
+            &body.arguments,
+            &self.registry().shared().settings.sensitive_keys,
+        ));
         event.approver = body.decided_by;
         event.trace_id = Some(self.scope().trace_id().into());
         self.registry().audit(event).await;

@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Registry, Settings, Shared};
+use super::{Registry, Shared};
 use crate::audit::AuditSink;
 use crate::chain::meters::Meters;
 use crate::chain::middleware;
 use crate::chain::refusals::Refusals;
+use crate::settings::Settings;
 use crate::store::{LimitStore, MemoryLimits, MemoryRecords, RecordStore};
 use crate::tool::Tool;
 use crate::{DynamicTool, Next, Output, Policy, RateLimit, Request, ToolError, Tools};

@@ -1,7 +1,6 @@
 //! The set of tools, and what they share.
 
 mod builder;
-mod settings;
 mod table;
 
 use std::fmt;
@@ -12,7 +11,6 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 pub use self::builder::{BuildError, RegistryBuilder};
-pub(crate) use self::settings::Settings;
 use self::table::Table;
 use crate::audit::ErasedSink;
 use crate::chain::contain::{Stopped, contain};
@@ -22,6 +20,7 @@ use crate::chain::refusals::Refusals;
 use crate::context::Scope;
 use crate::inject::TypeMap;
 use crate::policy::ErasedPolicy;
+use crate::settings::Settings;
 use crate::store::{ErasedLimits, ErasedRecords, MemoryLimits};
 use crate::tool::Tool;
 use crate::{BoxError, Caller, DynamicTool, ToolError, Toolbox};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-use crate::format::names::portable_tool_name;
+use crate::names::portable_tool_name;
 use crate::text::quoted;
 use crate::tool::Tool;
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::handler::{Arguments, Facts, Parsed, Work};
 use super::options::Condition;
 use super::spec::{Declared, Spec};
-use crate::__private::IntoOutput;
+use crate::output::IntoOutput;
 use crate::{
     Access, Approval, Budget, Context, Idempotency, Next, Output, RateLimit, Request, Retry,
     ToolError,

@@ -1,11 +1,8 @@
 //! Tools: how they are stated, checked and compiled.
 
-pub(crate) mod access;
 pub(crate) mod dynamic;
 pub(crate) mod handler;
-pub(crate) mod info;
 pub(crate) mod options;
-pub(crate) mod rate;
 pub(crate) mod rules;
 pub(crate) mod select;
 pub(crate) mod spec;
@@ -17,13 +14,13 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use self::handler::Parse;
-use self::rate::Rate;
 use self::spec::Declared;
 use crate::arguments::Contract;
 use crate::chain::concurrency::Gate;
 use crate::chain::meters::Meters;
 use crate::chain::middleware::Middleware;
 use crate::chain::refusals::Refusals;
+use crate::rate::Rate;
 use crate::registry::Shared;
 use crate::schema::place::has_secret;
 use crate::schema::vet::has_reference;

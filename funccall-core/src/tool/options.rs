@@ -4,78 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
-
-/// Who shares a limit, a budget or an idempotency key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Per {
-    /// Each caller has their own.
-    Caller,
-    /// The callers of one tenant share it. A caller with no tenant is refused.
-    Tenant,
-    /// Everyone shares it.
-    Tool,
-}
-
-impl Per {
-    pub(crate) fn as_str(self) -> &'static str {
-        match self {
-            Self::Caller => "caller",
-            Self::Tenant => "tenant",
-            Self::Tool => "tool",
-        }
-    }
-
-    /// Larger where more callers share.
-    pub(crate) fn breadth(self) -> u8 {
-        self as u8
-    }
-}
-
-/// A token bucket, as `rate_limit(…)` states it. A rate that does not parse is reported when the
-/// tool is registered.
-///
-/// ```
-/// use funccall::{Per, RateLimit};
-///
-/// let limit = RateLimit::new("100/min").burst(20).per(Per::Tenant);
-/// ```
-#[derive(Clone, Debug)]
-pub struct RateLimit {
-    pub(crate) rate: String,
-    pub(crate) burst: Option<u64>,
-    pub(crate) per: Per,
-}
-
-impl RateLimit {
-    /// A limit for each caller, such as `"10/s"`, `"100/min"` or `"5/15min"`.
-    pub fn new(rate: impl Into<String>) -> Self {
-        Self { rate: rate.into(), burst: None, per: Per::Caller }
-    }
-
-    /// How many calls may come at once. The default is the rate's count.
-    #[must_use]
-    pub fn burst(self, burst: u64) -> Self {
-        Self { burst: Some(burst), ..self }
-    }
-
-    /// Who shares the bucket.
-    #[must_use]
-    pub fn per(self, per: Per) -> Self {
-        Self { per, ..self }
-    }
-}
-
-impl From<&str> for RateLimit {
-    fn from(rate: &str) -> Self {
-        Self::new(rate)
-    }
-}
+use crate::duration::DAY;
+use crate::{Per, RateLimit};
 
 /// How a call is repeated, as `retry(…)` states it. The default is 3 attempts, from 100 ms apart.
 #[derive(Clone, Copy, Debug)]

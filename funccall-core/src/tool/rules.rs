@@ -1,14 +1,8 @@
 //! The attribute's compile errors again, for run-time tools, and what only a registry can know.
 
-use std::time::Duration;
-
-use super::rate::LONGEST;
 use super::spec::Spec;
+use crate::duration::is_usable;
 use crate::registry::Shared;
-
-pub(crate) fn is_usable(duration: Duration) -> bool {
-    !duration.is_zero() && duration <= LONGEST
-}
 
 pub(super) fn broken(spec: &Spec, shared: &Shared) -> Vec<String> {
     let (effects, retry) = (spec.effects, spec.retry.as_ref());

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::handler::Parse;
 use crate::chain::middleware::{self, Middleware};
+use crate::info::Effects;
 use crate::schema::derive::{self, Describe};
 use crate::{
     Access, Approval, Budget, Idempotency, Next, Output, Per, RateLimit, Request, Retry, ToolError,
@@ -14,19 +15,6 @@ use crate::{
 
 /// Calls that may wait for a turn, unless the tool states its own number.
 pub(crate) const DEFAULT_QUEUE: u32 = 256;
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Effects {
-    pub(crate) read_only: bool,
-    pub(crate) idempotent: bool,
-    pub(crate) destructive: bool,
-}
-
-impl Effects {
-    pub(crate) fn is_safe_to_repeat(self) -> bool {
-        self.read_only || self.idempotent
-    }
-}
 
 /// A tool before it is checked and compiled.
 pub struct Spec {

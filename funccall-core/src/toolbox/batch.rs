@@ -2,7 +2,6 @@
 
 use futures_util::future::join_all;
 
-use crate::chain::{self, refusals};
 use crate::{Call, ErrorCode, Guard, Output, ToolError, Toolbox};
 
 /// A call, and the reason why it must not run, if there is one.
@@ -18,7 +17,7 @@ impl Toolbox {
         calls: impl IntoIterator<Item = Call>,
     ) -> Vec<Result<Output, ToolError>> {
         let calls: Vec<_> = calls.into_iter().collect();
-        let limit = self.registry.shared().settings.max_calls;
+        let limit = self.settings().max_calls;
         let too_many = (calls.len() > limit).then(|| {
             let message =
                 format!("There are {} calls at once, and the limit is {limit}.", calls.len());
@@ -29,7 +28,7 @@ impl Toolbox {
     }
 
     pub(super) async fn run_in_order(&self, jobs: &[Job]) -> Vec<Result<Output, ToolError>> {
-        let all_at_once = self.registry.shared().settings.parallel_writes;
+        let all_at_once = self.settings().parallel_writes;
         let only_reads =
             |(call, _): &Job| self.find(&call.name).is_none_or(|tool| tool.info.is_read_only());
         let groups: Vec<_> =
@@ -44,8 +43,8 @@ impl Toolbox {
 
     async fn run_job(&self, (call, refusal): &Job) -> Result<Output, ToolError> {
         match refusal {
-            Some(error) => Err(refusals::refuse(self, call, error.clone())),
-            None => chain::run(self, call).await,
+            Some(error) => Err(self.refuse(call, error.clone())),
+            None => self.run(call).await,
         }
     }
 }

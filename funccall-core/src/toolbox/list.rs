@@ -3,10 +3,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::chain::auth;
-use crate::chain::contain::contain;
 use crate::tool::Tool;
-use crate::{ErrorCode, ExportError, Format, Guard, Need, ToolError, ToolInfo, Toolbox};
+use crate::{ExportError, Format, ToolError, ToolInfo, Toolbox};
 
 impl Toolbox {
     /// The tools that this caller may use, in order of name.
@@ -14,19 +12,7 @@ impl Toolbox {
     /// # Errors
     /// `Unavailable`, if the policy is, or `Timeout` at the toolbox's deadline.
     pub async fn list(&self) -> Result<ToolList, ToolError> {
-        let shared = self.registry.shared();
-        let tools = shared.table.sorted(|tool| self.scope.includes(&tool.info.name));
-        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
-        let late = |_| {
-            ToolError::new(ErrorCode::Timeout, "Time ran out while listing tools.")
-                .by(Guard::Deadline)
-        };
-        let allowed = contain(self.scope.deadline, auth::decide(shared, &self.scope, &needs))
-            .await
-            .map_err(late)??;
-        Ok(ToolList(
-            tools.into_iter().zip(allowed).filter_map(|(tool, ok)| ok.then_some(tool)).collect(),
-        ))
+        self.usable_tools().await.map(ToolList)
     }
 }
 

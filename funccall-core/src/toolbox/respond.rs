@@ -17,13 +17,13 @@ impl Toolbox {
     /// # Errors
     /// If the body is a provider's error, in another format, or past a limit. Then nothing ran.
     pub async fn respond(&self, format: Format, reply: &str) -> Result<Turn, ReplyError> {
-        let reply = format.read(reply, &self.registry.shared().settings)?;
+        let reply = format.read(reply, self.settings())?;
         Ok(self.answer(format, reply).await)
     }
 
     /// Starts reading a streamed reply.
     pub fn stream(&self, format: Format) -> ReplyStream {
-        let reader = StreamReader::new(format, &self.registry.shared().settings);
+        let reader = StreamReader::new(format, self.settings());
         ReplyStream { toolbox: self.clone(), format, reader }
     }
 
@@ -40,22 +40,19 @@ impl Toolbox {
         let jobs: Vec<_> = reply.calls.iter_mut().map(|found| self.job(format, found)).collect();
         let results = self.run_in_order(&jobs).await;
         let calls = jobs.into_iter().map(|(call, _)| call).zip(results).collect();
-        Turn::new(format, reply, calls, &self.registry.shared().settings)
+        Turn::new(format, reply, calls, self.settings())
     }
 
     /// Undoes the export's renaming of the tool and its parameters.
     fn job(&self, format: Format, found: &mut Found) -> Job {
-        let shared = self.registry.shared();
-        let mapped = shared.table.find_by_portable_name(&found.name);
-        let mapped = mapped.filter(|tool| {
-            !format.accepts_name(&tool.info.name) && self.scope.includes(&tool.info.name)
-        });
+        let mapped = self.find_by_portable_name(&found.name);
+        let mapped = mapped.filter(|tool| !format.accepts_name(&tool.info.name));
         let tool = mapped.or_else(|| self.find(&found.name).map(|tool| tool.into_owned()));
         let name = tool.as_ref().map_or(&found.name, |tool| &tool.info.name).clone();
         let arguments = found.take_arguments(
             format,
             tool.as_ref().map(|tool| tool.info.schema()),
-            &shared.settings,
+            self.settings(),
         );
         let mut call = Call::new(name, arguments);
         call.id = found.provider_id.take();
@@ -105,7 +102,7 @@ impl ReplyStream {
     /// # Errors
     /// As for [`push`](Self::push), and if the stream ended early. Then nothing ran.
     pub async fn finish(self) -> Result<Turn, ReplyError> {
-        let reply = self.reader.finish(&self.toolbox.registry.shared().settings)?;
+        let reply = self.reader.finish(self.toolbox.settings())?;
         Ok(self.toolbox.answer(self.format, reply).await)
     }
 }

@@ -3,7 +3,7 @@ use std::fmt;
 use serde_json::Value;
 
 use crate::format::{Answer, Reply, Room};
-use crate::registry::Settings;
+use crate::settings::Settings;
 use crate::{ApprovalRequest, Call, Format, Output, ToolError};
 
 /// A model's reply, with the result of each of its calls.

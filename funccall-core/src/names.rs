@@ -7,12 +7,12 @@ use crate::digest::Digest;
 const LONGEST: usize = 64;
 
 /// Whether `name` has 1 to `longest` characters, all ASCII letters, digits or among `others`.
-pub(super) fn is_made_of(name: &str, others: &str, longest: usize) -> bool {
+pub(crate) fn is_made_of(name: &str, others: &str, longest: usize) -> bool {
     (1..=longest).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
 }
 
-pub(super) fn starts_like_identifier(name: &str) -> bool {
+pub(crate) fn starts_like_identifier(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
 }
 
@@ -20,7 +20,7 @@ pub(crate) fn portable_tool_name(name: &str) -> Cow<'_, str> {
     portable(name, "_-")
 }
 
-pub(super) fn portable_parameter_name(name: &str) -> Cow<'_, str> {
+pub(crate) fn portable_parameter_name(name: &str) -> Cow<'_, str> {
     portable(name, "_")
 }
 

@@ -1,12 +1,13 @@
+//! The limits and switches that a registry's builder sets.
+
 use std::time::Duration;
 
 use crate::RateLimit;
-use crate::arguments::parse;
-use crate::arguments::redact::{self, SensitiveKeys};
-use crate::tool::rules::is_usable;
+use crate::duration::is_usable;
+use crate::sensitive_keys::{self, SensitiveKeys};
 
 /// `serde_json` stops at 128 levels, and a provider's envelope takes a few.
-const DEEPEST: usize = 100;
+pub(crate) const DEEPEST: usize = 100;
 
 /// The builder's plain values.
 pub(crate) struct Settings {
@@ -42,13 +43,13 @@ impl Default for Settings {
             default_rate_limit: None,
             store_timeout: Duration::from_secs(5),
             lease: Duration::from_secs(30),
-            sensitive_keys: SensitiveKeys::new(redact::DEFAULT_KEYS),
+            sensitive_keys: SensitiveKeys::new(sensitive_keys::DEFAULT_KEYS),
         }
     }
 }
 
 impl Settings {
-    pub(super) fn problems(&self) -> Vec<String> {
+    pub(crate) fn problems(&self) -> Vec<String> {
         let mut problems = Vec::new();
         if !(1..=DEEPEST).contains(&self.max_depth) {
             problems.push(format!("`max_depth` must be from 1 to {DEEPEST}"));
@@ -61,18 +62,9 @@ impl Settings {
         for (name, _) in durations.iter().filter(|(_, duration)| !duration.is_none_or(is_usable)) {
             problems.push(format!("`{name}` must be above zero and under 100 years"));
         }
-        if let Err(why) = crate::tool::rate::Rate::all("", "", self.default_rate_limit.iter()) {
+        if let Err(why) = crate::rate::Rate::all("", "", self.default_rate_limit.iter()) {
             problems.push(format!("`default_rate_limit`: {why}"));
         }
         problems
-    }
-
-    /// Redacts stored arguments, from which the marked secrets are already gone.
-    pub(crate) fn without_sensitive_keys(&self, arguments: &str) -> String {
-        let Ok(mut tree) = parse::value(arguments, DEEPEST, &mut Vec::new()) else {
-            return "null".into();
-        };
-        redact::redact(&mut tree, None, &self.sensitive_keys, &mut Vec::new());
-        tree.to_string()
     }
 }

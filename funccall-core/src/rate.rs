@@ -3,12 +3,50 @@
 use std::time::Duration;
 
 use crate::digest::Digest;
+use crate::duration::LONGEST;
 use crate::store::Charge;
 use crate::text::quoted;
-use crate::{Caller, Per, RateLimit, ToolError};
+use crate::{Caller, Per, ToolError};
 
-/// No duration is longer, so that clock arithmetic cannot overflow.
-pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 60);
+/// A token bucket, as `rate_limit(…)` states it. A rate that does not parse is reported when the
+/// tool is registered.
+///
+/// ```
+/// use funccall::{Per, RateLimit};
+///
+/// let limit = RateLimit::new("100/min").burst(20).per(Per::Tenant);
+/// ```
+#[derive(Clone, Debug)]
+pub struct RateLimit {
+    pub(crate) rate: String,
+    pub(crate) burst: Option<u64>,
+    pub(crate) per: Per,
+}
+
+impl RateLimit {
+    /// A limit for each caller, such as `"10/s"`, `"100/min"` or `"5/15min"`.
+    pub fn new(rate: impl Into<String>) -> Self {
+        Self { rate: rate.into(), burst: None, per: Per::Caller }
+    }
+
+    /// How many calls may come at once. The default is the rate's count.
+    #[must_use]
+    pub fn burst(self, burst: u64) -> Self {
+        Self { burst: Some(burst), ..self }
+    }
+
+    /// Who shares the bucket.
+    #[must_use]
+    pub fn per(self, per: Per) -> Self {
+        Self { per, ..self }
+    }
+}
+
+impl From<&str> for RateLimit {
+    fn from(rate: &str) -> Self {
+        Self::new(rate)
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Rate {

@@ -1,6 +1,5 @@
 use serde_json::Value;
 
-use super::spec::Effects;
 use crate::Access;
 use crate::arguments::Contract;
 
@@ -15,6 +14,20 @@ pub struct ToolInfo {
     pub(crate) guards: Vec<String>,
     /// The schema came from Rust types, not from the app at run time.
     pub(crate) is_derived: bool,
+}
+
+/// What a tool says that a run does to the world.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Effects {
+    pub(crate) read_only: bool,
+    pub(crate) idempotent: bool,
+    pub(crate) destructive: bool,
+}
+
+impl Effects {
+    pub(crate) fn is_safe_to_repeat(self) -> bool {
+        self.read_only || self.idempotent
+    }
 }
 
 impl ToolInfo {
