@@ -10,4 +10,4 @@ pub use self::limits::{Charge, LimitStore, Verdict};
 pub use self::memory_limits::MemoryLimits;
 pub use self::memory_records::MemoryRecords;
 pub(crate) use self::records::ErasedRecords;
-pub use self::records::{Record, RecordStore};
+pub use self::records::{Overloaded, Record, RecordStore};

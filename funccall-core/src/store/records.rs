@@ -27,6 +27,23 @@ pub trait RecordStore: Send + Sync + 'static {
     fn list(&self, state: &str) -> impl Future<Output = Result<Vec<Record>, BoxError>> + Send;
 }
 
+/// A store's refusal of an operation that it has not begun, because it is full or too busy.
+///
+/// After any other error a write may still land. After this one it cannot, so there is nothing to
+/// undo. Return it as it is, and not as another error's source.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}")]
+pub struct Overloaded {
+    reason: String,
+}
+
+impl Overloaded {
+    /// `reason` is for the operator. It should name the limit, and how to raise it.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into() }
+    }
+}
+
 /// What a [`RecordStore`] holds under one key.
 #[derive(Clone)]
 pub struct Record {
