@@ -2,7 +2,9 @@ use std::borrow::Cow;
 use std::fmt;
 
 use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::text::excerpt;
 
@@ -23,15 +25,36 @@ use crate::text::excerpt;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Content {
     pub(crate) parts: Vec<Part>,
+    pub(crate) json: Option<Value>,
 }
 
-/// Idempotency records store this form.
+/// One part of a result.
+// Idempotency records store this form.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum Part {
-    Text { text: String },
-    Media { media_type: String, base64: String },
-    Resource { uri: String, media_type: String, text: String },
+#[non_exhaustive]
+pub enum Part {
+    /// Plain text.
+    Text {
+        /// The text.
+        text: String,
+    },
+    /// An image, a sound or a document.
+    Media {
+        /// Such as `image/png`.
+        media_type: String,
+        /// The bytes, in standard base64.
+        base64: String,
+    },
+    /// A text document that has an address.
+    Resource {
+        /// The address.
+        uri: String,
+        /// Such as `text/markdown`.
+        media_type: String,
+        /// The document.
+        text: String,
+    },
 }
 
 impl Content {
@@ -49,10 +72,20 @@ impl Content {
     /// Adds an image, a sound or a document, with a media type such as `image/png`.
     #[must_use]
     pub fn media(self, media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
-        let base64 = base64::engine::general_purpose::STANDARD.encode(bytes);
+        let base64 = STANDARD.encode(bytes);
         // It may come straight from a `Content-Type` header, and goes into data URLs.
         let essence = media_type.split([';', ',']).next().unwrap_or_default();
         self.with(Part::Media { media_type: essence.trim().to_ascii_lowercase(), base64 })
+    }
+
+    /// Adds media that is already in base64. If it is not base64, a notice takes its place.
+    #[must_use]
+    pub fn media_base64(self, media_type: &str, base64: &str) -> Self {
+        let digits: String = base64.split_ascii_whitespace().collect();
+        match STANDARD_NO_PAD.decode(digits.trim_end_matches('=')) {
+            Ok(bytes) => self.media(media_type, bytes),
+            Err(_) => self.text("[The tool also returned media that is not valid base64.]"),
+        }
     }
 
     /// Adds a text document that has an address. MCP embeds it; other formats get its text.
@@ -65,19 +98,40 @@ impl Content {
         })
     }
 
+    /// Sets the result's JSON, which is for programs: [`Output::json`](crate::Output::json) gives
+    /// it, and MCP sends an object as `structuredContent`. A model reads the parts, or the JSON if
+    /// there are none.
+    #[must_use]
+    pub fn with_json(self, json: Value) -> Self {
+        Self { json: Some(json), ..self }
+    }
+
+    /// The parts, in order.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
     fn with(mut self, part: Part) -> Self {
         self.parts.push(part);
         self
     }
 }
 
+impl FromIterator<Part> for Content {
+    fn from_iter<I: IntoIterator<Item = Part>>(parts: I) -> Self {
+        Self { parts: parts.into_iter().collect(), json: None }
+    }
+}
+
 impl Part {
-    /// The media type and the base64 data.
-    pub(crate) fn as_media(&self) -> Option<(&str, &str)> {
+    /// The media type and the base64 data, if this is media.
+    pub fn as_media(&self) -> Option<(&str, &str)> {
         let Self::Media { media_type, base64 } = self else { return None };
         Some((media_type, base64))
     }
-    pub(crate) fn as_text(&self) -> Cow<'_, str> {
+
+    /// The text, or for media a notice that it cannot be shown.
+    pub fn as_text(&self) -> Cow<'_, str> {
         match self {
             Self::Text { text } | Self::Resource { text, .. } => text.into(),
             Self::Media { media_type, .. } => {
@@ -85,6 +139,18 @@ impl Part {
                 format!("[The tool also returned {kind}, which cannot be shown here.]").into()
             }
         }
+    }
+}
+
+impl fmt::Debug for Part {
+    // A result may repeat a secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = match self {
+            Self::Text { .. } => "Text",
+            Self::Media { .. } => "Media",
+            Self::Resource { .. } => "Resource",
+        };
+        f.debug_struct(kind).finish_non_exhaustive()
     }
 }
 

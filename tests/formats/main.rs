@@ -1,10 +1,12 @@
 //! Each provider's format: exports, replies, streams and results.
 
+mod answer;
 #[path = "../common/mod.rs"]
 mod common;
 mod exports;
 mod hermes;
 mod oracles;
+mod outputs;
 mod replies;
 mod results;
 mod shapes;

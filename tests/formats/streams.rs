@@ -1,4 +1,4 @@
-use funccall::{Format, ReplyError, ReplyErrorKind, Turn};
+use funccall::{Caller, ErrorCode, Format, Registry, ReplyError, ReplyErrorKind, Turn};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -196,5 +196,28 @@ async fn arguments_that_come_in_an_unusual_place_are_never_taken_for_none() {
             [expected],
             "{format}"
         );
+    }
+}
+
+#[tokio::test]
+async fn a_chat_stream_with_no_finish_reason_is_read_only_on_request() {
+    let read = async |accept, arguments: &str, end: &str| {
+        let tool = echo("echo", json!({}), &Runs::default()).public().build();
+        let builder = Registry::builder().tool(tool).accept_missing_finish_reason(accept);
+        let toolbox = builder.build().unwrap().toolbox(&Caller::anonymous());
+        let call =
+            json!({"index": 0, "id": "c", "function": {"name": "echo", "arguments": arguments}});
+        let mut stream = toolbox.stream(Format::OpenAiChat);
+        stream.push(format!("data: {}\n\n{end}", chat(call))).unwrap();
+        stream.finish().await.map(|turn| outcomes(&turn))
+    };
+    let (whole, done) = (r#"{"a":1}"#, "data: [DONE]\n\n");
+    let error = read(false, whole, done).await.unwrap_err();
+    assert_eq!(error.kind(), ReplyErrorKind::Incomplete);
+    assert_has(error.to_string(), &["accept_missing_finish_reason"]);
+    assert_eq!(read(true, whole, done).await.unwrap(), [Ok(json!({"a": 1}))]);
+    assert_eq!(read(true, whole, "").await.unwrap_err().kind(), ReplyErrorKind::Incomplete);
+    for part in ["", r#"{"a":1"#] {
+        assert_eq!(read(true, part, done).await.unwrap(), [Err(ErrorCode::InvalidArguments)]);
     }
 }

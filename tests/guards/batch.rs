@@ -1,5 +1,5 @@
 use funccall::ErrorCode::{Failed, Internal, TooLarge};
-use funccall::{Call, Registry, RegistryBuilder, State, ToolError, tool};
+use funccall::{Call, Format, Registry, RegistryBuilder, State, Stop, ToolError, tool};
 use tokio::time::{Instant, sleep};
 
 use crate::common::*;
@@ -88,4 +88,30 @@ async fn a_panic_is_one_calls_error() {
         error.cause().unwrap().contains("out of bounds") && !error.to_json().contains("bounds")
     );
     assert_eq!(results[1].as_ref().unwrap().json(), "1");
+}
+
+/// Back up.
+#[tool(auth(signed_in), approval)]
+async fn back_up(State(runs): State<Runs>, id: u8) {
+    runs.note(id);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_runs_after_an_error_unless_the_builder_stops_it() {
+    for first in [("back_up", 9), ("read", 0), ("unknown", 9)] {
+        let calls = calls(&[("write", 1), first, ("write", 2), ("read", 3), ("write", 4)]);
+        for (stop, parallel, ran) in
+            [(false, false, &[1, 2, 3, 4][..]), (true, false, &[1, 3]), (true, true, &[1, 3])]
+        {
+            let runs = Runs::default();
+            let builder = builder(&runs).stop_writes_after_error(stop).parallel_writes(parallel);
+            let toolbox = builder.build().unwrap().toolbox(&user("alice", &[]));
+            let turn = toolbox.answer(Format::Anthropic, calls.clone(), Stop::Complete).await;
+            assert_eq!(runs.all(), ran, "{first:?}");
+            assert_eq!(turn.pending().count(), usize::from(first.0 == "back_up"));
+            if stop {
+                assert_has(turn.answers().last().unwrap().text(), &["did not run", "number 2"]);
+            }
+        }
+    }
 }

@@ -1,12 +1,13 @@
 //! A call's result, cut to size and ready for a format to wrap.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use serde_json::Value;
 
-use super::Found;
+use super::{Found, media};
 use crate::content::Part;
-use crate::{Output, ToolError};
+use crate::{Call, Output, ToolError};
 
 /// What a model is sent of one result.
 #[derive(Clone, Copy)]
@@ -17,7 +18,20 @@ pub(crate) struct Room {
     pub(crate) plain: bool,
 }
 
-pub(crate) struct Answer<'a> {
+/// What the model should read about one call, in no provider's shape and cut to the registry's
+/// limits. It is for clients that have their own types for messages.
+///
+/// ```
+/// # fn show(turn: funccall::Turn) {
+/// for answer in turn.answers() {
+///     let mark = if answer.is_error() { "failed" } else { "returned" };
+///     println!("{} {mark}: {}", answer.call().name(), answer.text());
+/// }
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Answer<'a> {
+    call: &'a Call,
     pub(super) address: &'a Value,
     pub(super) name: &'a str,
     pub(super) result: Result<&'a Output, &'a ToolError>,
@@ -28,16 +42,15 @@ pub(crate) struct Answer<'a> {
 
 impl<'a> Answer<'a> {
     pub(crate) fn new(
-        call: &'a Found,
+        found: &'a Found,
+        call: &'a Call,
         result: Result<&'a Output, &'a ToolError>,
         mut room: Room,
     ) -> Self {
         let mut is_cut = false;
         let parts = match result {
             Ok(output) => {
-                let mut parts = output
-                    .parts()
-                    .unwrap_or_else(|| vec![Part::Text { text: output.text().into() }]);
+                let mut parts = output.parts();
                 parts.iter_mut().for_each(|part| is_cut |= fit(part, &mut room));
                 parts
             }
@@ -48,8 +61,9 @@ impl<'a> Answer<'a> {
             }
         };
         Self {
-            address: &call.address,
-            name: &call.name,
+            call,
+            address: &found.address,
+            name: &found.name,
             result,
             parts,
             is_plain: room.plain,
@@ -57,7 +71,34 @@ impl<'a> Answer<'a> {
         }
     }
 
-    pub(super) fn text(&self) -> String {
+    /// The call, under the tool's real name and with the provider's id.
+    pub fn call(&self) -> &'a Call {
+        self.call
+    }
+
+    /// The result or the error itself, uncut.
+    pub fn result(&self) -> Result<&'a Output, &'a ToolError> {
+        self.result
+    }
+
+    /// Whether the call was refused, failed or waits for approval. The text then says why.
+    pub fn is_error(&self) -> bool {
+        self.result.is_err()
+    }
+
+    /// Text and media, in order.
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    /// The result's JSON, for a reader that is a program, such as MCP's `structuredContent`. It is
+    /// never cut. An error has none, nor has content that is only parts.
+    pub fn json(&self) -> Option<&'a str> {
+        self.result.ok().filter(|output| output.has_json()).map(Output::json)
+    }
+
+    /// All the parts as one text, with a notice in the place of each piece of media.
+    pub fn text(&self) -> String {
         self.parts.iter().map(Part::as_text).collect::<Vec<_>>().join("\n")
     }
 
@@ -85,12 +126,22 @@ impl<'a> Answer<'a> {
     }
 }
 
-/// The image types that Anthropic, Bedrock and OpenAI take, as the part after `image/`.
-pub(super) fn common_image(media_type: &str) -> Option<&str> {
-    media_type.strip_prefix("image/").filter(|kind| ["png", "jpeg", "gif", "webp"].contains(kind))
+impl fmt::Debug for Answer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer")
+            .field("call", self.call)
+            .field("result", &self.result)
+            .finish_non_exhaustive()
+    }
 }
 
+/// Makes a part fit to send, and says whether its text was cut.
 fn fit(part: &mut Part, room: &mut Room) -> bool {
+    if let Part::Media { media_type, base64 } = part
+        && let Some(corrected) = media::corrected_type(media_type, base64)
+    {
+        *media_type = corrected.into();
+    }
     match part {
         Part::Text { text } | Part::Resource { text, .. } => return cut(text, &mut room.text),
         Part::Media { .. } if room.plain => *part = Part::Text { text: part.as_text().into() },

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::answer::common_image;
 use super::anthropic::{self, Anthropic};
 use super::declare::within_anthropic_budget;
 use super::envelope::{append, objects, raw, set, take, text};
+use super::media::common_image;
 use super::reply::Layout;
 use super::stream::{Blocks, Kept};
 use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};

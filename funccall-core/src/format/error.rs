@@ -61,6 +61,15 @@ impl ReplyError {
         )
     }
 
+    pub(super) fn no_finish_reason() -> Self {
+        Self::new(
+            ReplyErrorKind::Incomplete,
+            "the stream ended with `[DONE]` and no `finish_reason`, so it may have been cut off: \
+             if this server's streams always end so, set `accept_missing_finish_reason(true)` on \
+             the registry's builder",
+        )
+    }
+
     pub(super) fn too_long(limit: usize) -> Self {
         Self::new(
             ReplyErrorKind::TooLarge,

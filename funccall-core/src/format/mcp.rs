@@ -124,8 +124,8 @@ fn result(answer: &Answer<'_>) -> Value {
     let mut result =
         json!({"resultType": "complete", "content": content, "isError": answer.result.is_err()});
     // Only the text is ever cut: a part of this would break the output schema.
-    let object = answer.result.ok().filter(|output| output.json().starts_with('{'));
-    if let Some(structured) = object.and_then(|output| serde_json::from_str(output.json()).ok()) {
+    let object = answer.json().filter(|json| json.starts_with('{'));
+    if let Some(structured) = object.and_then(|json| serde_json::from_str(json).ok()) {
         result["structuredContent"] = structured;
     }
     result

@@ -6,17 +6,20 @@ mod bedrock;
 mod declare;
 mod envelope;
 mod error;
+mod found;
 mod framing;
 mod gemini;
 mod gemini_stream;
 mod hermes;
 mod hermes_calls;
 mod mcp;
+mod media;
 mod ollama;
 mod openai_chat;
 mod openai_chat_stream;
 mod openai_responses;
 mod reply;
+mod stop;
 mod stream;
 
 use std::fmt;
@@ -24,10 +27,13 @@ use std::str::FromStr;
 
 use serde_json::Value;
 
-pub(crate) use self::answer::{Answer, Room};
+pub use self::answer::Answer;
+pub(crate) use self::answer::Room;
 use self::declare::{Declaration, Rules};
 pub use self::error::{ExportError, ParseFormatError, ReplyError, ReplyErrorKind};
-pub(crate) use self::reply::{Found, Reply};
+pub(crate) use self::found::Found;
+pub(crate) use self::reply::Reply;
+pub use self::stop::Stop;
 use self::stream::Assembler;
 pub(crate) use self::stream::StreamReader;
 use crate::settings::Settings;

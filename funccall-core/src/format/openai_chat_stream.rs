@@ -41,6 +41,15 @@ impl Assembler for Deltas {
         self.calls.all.len()
     }
 
+    fn end_without_reason(&mut self) -> bool {
+        let has_begun = !self.message.is_empty() || self.calls() > 0;
+        let is_missing = has_begun && !self.reasons.contains_key("finish_reason");
+        if is_missing {
+            self.reasons.insert("finish_reason".into(), Value::Null);
+        }
+        is_missing
+    }
+
     fn finish(mut self: Box<Self>) -> Option<Value> {
         self.reasons.get("finish_reason")?;
         self.message.entry("content").or_insert(Value::Null);

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::answer::common_image;
 use super::envelope::{append, objects, set, take, text};
+use super::media::common_image;
 use super::reply::Layout;
 use super::stream::Kept;
 use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};

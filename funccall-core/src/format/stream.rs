@@ -22,6 +22,11 @@ pub(super) trait Assembler: Send + Sync {
     /// How many calls have begun.
     fn calls(&self) -> usize;
 
+    /// Takes `[DONE]` for the end of a stream that gave no reason. Says whether that changed anything.
+    fn end_without_reason(&mut self) -> bool {
+        false
+    }
+
     /// The whole body, or `None` if the stream had not ended.
     fn finish(self: Box<Self>) -> Option<Value>;
 }
@@ -33,6 +38,8 @@ pub(crate) struct StreamReader {
     /// The bytes so far, where the body is not a stream of events: text, or an error page.
     whole: Option<Vec<u8>>,
     has_events: bool,
+    /// `[DONE]` has come, and no event since.
+    is_done: bool,
     kept: usize,
     most_bytes: usize,
     most_calls: usize,
@@ -47,6 +54,7 @@ impl StreamReader {
             assembler: format.wire().assembler(),
             whole: format.wire().is_text().then(Vec::new),
             has_events: false,
+            is_done: false,
             kept: 0,
             most_bytes: settings.max_reply_bytes,
             most_calls: settings.max_calls,
@@ -62,6 +70,7 @@ impl StreamReader {
     pub(crate) fn push_event(&mut self, event: &Value) -> Result<(), ReplyError> {
         match event.as_str() {
             Some(text) if self.format.wire().is_text() => self.push(text.as_bytes()),
+            Some(done @ "[DONE]") => self.sticky(|this| this.event(done)),
             _ => self
                 .sticky(|this| this.event(&event.to_string()).and_then(|()| this.check_limits())),
         }
@@ -73,6 +82,12 @@ impl StreamReader {
             let text =
                 String::from_utf8(whole).map_err(|_| ReplyError::malformed("it is not UTF-8"))?;
             return self.format.read(&text, settings);
+        }
+        if self.is_done
+            && self.assembler.end_without_reason()
+            && !settings.accept_missing_finish_reason
+        {
+            return Err(ReplyError::no_finish_reason());
         }
         self.format.read_body(self.assembler.finish().ok_or_else(ReplyError::incomplete)?, settings)
     }
@@ -100,7 +115,8 @@ impl StreamReader {
     }
 
     fn event(&mut self, text: &str) -> Result<(), ReplyError> {
-        if text.trim() == "[DONE]" {
+        self.is_done = text.trim() == "[DONE]";
+        if self.is_done {
             return Ok(());
         }
         let event = match envelope::parse(text, self.format.wire().arguments_key()) {

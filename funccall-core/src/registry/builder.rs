@@ -120,6 +120,20 @@ impl RegistryBuilder {
         self.with(|shared| shared.settings.parallel_writes = parallel)
     }
 
+    /// Whether a write is refused once an earlier call in the same reply has failed or is held for
+    /// approval. By default it still runs. With this on, each write waits for the calls before it,
+    /// whatever [`parallel_writes`](Self::parallel_writes) says.
+    pub fn stop_writes_after_error(self, stop: bool) -> Self {
+        self.with(|shared| shared.settings.stop_writes_after_error = stop)
+    }
+
+    /// Whether an OpenAI Chat stream may end with `[DONE]` and no `finish_reason`, as Snowflake's
+    /// do. By default it is incomplete, because nothing says that a limit or a filter did not end
+    /// it. Even with this on, a call with no arguments does not run.
+    pub fn accept_missing_finish_reason(self, accept: bool) -> Self {
+        self.with(|shared| shared.settings.accept_missing_finish_reason = accept)
+    }
+
     /// The longest argument text. The default is 1 MiB.
     pub fn max_argument_bytes(self, bytes: usize) -> Self {
         self.with(|shared| shared.settings.max_argument_bytes = bytes)

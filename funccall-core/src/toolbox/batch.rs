@@ -1,50 +1,116 @@
-//! The order in which several calls run.
+//! The rules for several calls at once: how many there may be, and the order in which they run.
+//!
+//! Every way in but a single `call` ends here, so that none has rules of its own.
+
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use crate::{Call, ErrorCode, Guard, Output, ToolError, Toolbox};
+use crate::format::Found;
+use crate::tool::Tool;
+use crate::{Call, ErrorCode, Format, Guard, Output, ToolError, Toolbox};
 
-/// A call, and the reason why it must not run, if there is one.
-pub(super) type Job = (Call, Option<ToolError>);
+/// A call under its real names, ready for the chain.
+struct Job {
+    call: Call,
+    /// Why it must not run.
+    refusal: Option<ToolError>,
+    is_write: bool,
+}
+
+/// A call, and how it ended.
+#[derive(Clone, Debug)]
+pub(super) struct Ended {
+    pub(super) call: Call,
+    pub(super) result: Result<Output, ToolError>,
+}
 
 impl Toolbox {
-    /// Runs calls that another client has parsed, and gives one result for each, in order.
+    /// Runs several calls, and gives one result for each, in order. A tool or a parameter may go
+    /// by its real name, or by the one that an export gave it.
     ///
     /// Consecutive `read_only` calls run at once, and every other call runs alone. If there are
-    /// more calls than the limit, none runs.
+    /// more calls than the limit, none runs. For calls from a model's reply, prefer
+    /// [`answer`](Self::answer), which also knows why the reply ended.
     pub async fn call_all(
         &self,
         calls: impl IntoIterator<Item = Call>,
     ) -> Vec<Result<Output, ToolError>> {
-        let calls: Vec<_> = calls.into_iter().collect();
-        let limit = self.settings().max_calls;
-        let too_many = (calls.len() > limit).then(|| {
-            let message =
-                format!("There are {} calls at once, and the limit is {limit}.", calls.len());
-            ToolError::new(ErrorCode::TooLarge, message).by(Guard::Size)
-        });
-        let jobs: Vec<_> = calls.into_iter().map(|call| (call, too_many.clone())).collect();
-        self.run_in_order(&jobs).await
+        let mut calls: Vec<_> = calls.into_iter().map(Found::from).collect();
+        self.run_batch(None, &mut calls).await.into_iter().map(|ended| ended.result).collect()
     }
 
-    pub(super) async fn run_in_order(&self, jobs: &[Job]) -> Vec<Result<Output, ToolError>> {
-        let all_at_once = self.settings().parallel_writes;
-        let only_reads =
-            |(call, _): &Job| self.find(&call.name).is_none_or(|tool| tool.info.is_read_only());
+    /// Runs calls that were made against the export in `format`, or in any format.
+    pub(super) async fn run_batch(
+        &self,
+        format: Option<Format>,
+        calls: &mut [Found],
+    ) -> Vec<Ended> {
+        let (count, limit) = (calls.len(), self.settings().max_calls);
+        if count > limit {
+            let message = format!("There are {count} calls at once, and the limit is {limit}.");
+            let error = ToolError::new(ErrorCode::TooLarge, message).by(Guard::Size);
+            calls.iter_mut().for_each(|found| found.refusal = Some(error.clone()));
+        }
+        let jobs: Vec<_> = calls.iter_mut().map(|found| self.job(format, found)).collect();
+        let results = self.run_in_order(&jobs).await;
+        let ended = |(job, result): (Job, _)| Ended { call: job.call, result };
+        jobs.into_iter().zip(results).map(ended).collect()
+    }
+
+    /// Undoes the export's renaming of the tool and its parameters.
+    fn job(&self, format: Option<Format>, found: &mut Found) -> Job {
+        let tool = self.find_exported(format, &found.name);
+        let call = found.take_call(format, tool.as_ref().map(|tool| &tool.info), self.settings());
+        Job {
+            call,
+            refusal: found.refusal.take().map(|error| error.by(Guard::Reply)),
+            is_write: tool.is_some_and(|tool| !tool.info.is_read_only()),
+        }
+    }
+
+    fn find_exported(&self, format: Option<Format>, name: &str) -> Option<Arc<Tool>> {
+        let real = || self.find(name).map(|tool| tool.into_owned());
+        let renamed = || self.find_by_portable_name(name);
+        match format {
+            Some(format) => {
+                renamed().filter(|tool| !format.accepts_name(tool.info.name())).or_else(real)
+            }
+            None => real().or_else(renamed),
+        }
+    }
+
+    async fn run_in_order(&self, jobs: &[Job]) -> Vec<Result<Output, ToolError>> {
+        let stops_writes = self.settings().stop_writes_after_error;
+        // A write can only be stopped by an error that it has waited for.
+        let all_at_once = self.settings().parallel_writes && !stops_writes;
         let groups: Vec<_> =
-            jobs.chunk_by(|a, b| all_at_once || (only_reads(a) && only_reads(b))).collect();
-        let mut results = Vec::with_capacity(jobs.len());
+            jobs.chunk_by(|a, b| all_at_once || !(a.is_write || b.is_write)).collect();
+        let mut results: Vec<Result<_, _>> = Vec::with_capacity(jobs.len());
         for group in groups {
-            let running: Vec<_> = group.iter().map(|job| self.run_job(job)).collect();
+            let stopped_by =
+                stops_writes.then(|| results.iter().position(Result::is_err)).flatten();
+            let running: Vec<_> = group.iter().map(|job| self.run_job(job, stopped_by)).collect();
             results.extend(join_all(running).await);
         }
         results
     }
 
-    async fn run_job(&self, (call, refusal): &Job) -> Result<Output, ToolError> {
-        match refusal {
-            Some(error) => Err(self.refuse(call, error.clone())),
-            None => self.run(call).await,
+    /// `stopped_by` is the position of an earlier call whose error stops writes.
+    async fn run_job(&self, job: &Job, stopped_by: Option<usize>) -> Result<Output, ToolError> {
+        let skipped = || stopped_by.filter(|_| job.is_write).map(skipped_after);
+        match job.refusal.clone().or_else(skipped) {
+            Some(error) => Err(self.refuse(&job.call, error)),
+            None => self.run(&job.call).await,
         }
     }
+}
+
+fn skipped_after(position: usize) -> ToolError {
+    let message = format!(
+        "This call did not run, because an earlier call in the same reply (number {}) failed or \
+         is waiting for approval. Send it again once that is settled, if it is still right.",
+        position + 1
+    );
+    ToolError::new(ErrorCode::Failed, message).by(Guard::Reply)
 }

@@ -5,9 +5,8 @@ use std::fmt;
 use serde_json::Value;
 
 use super::Turn;
-use super::batch::Job;
-use crate::format::{Found, Reply, StreamReader};
-use crate::{Call, Format, Guard, ReplyError, Toolbox};
+use crate::format::{Reply, StreamReader};
+use crate::{Call, Format, ReplyError, Stop, Toolbox};
 
 impl Toolbox {
     /// Runs the calls in a model's reply, which is the response body as text.
@@ -18,7 +17,33 @@ impl Toolbox {
     /// If the body is a provider's error, in another format, or past a limit. Then nothing ran.
     pub async fn respond(&self, format: Format, reply: &str) -> Result<Turn, ReplyError> {
         let reply = format.read(reply, self.settings())?;
-        Ok(self.answer(format, reply).await)
+        Ok(self.run_reply(format, reply).await)
+    }
+
+    /// Runs calls that another client has parsed from a reply. It is [`respond`](Self::respond)
+    /// without the parsing: `format` is the one that the tools were exported in, and `stop` says
+    /// why the reply ended.
+    ///
+    /// The turn's [`assistant`](Turn::assistant) is empty, since the client has its own, and each
+    /// result is addressed to its call's id as you gave it. Past the limit on the number of calls,
+    /// none runs and each is `too_large`.
+    ///
+    /// ```
+    /// use funccall::{Call, Format, Stop, Toolbox};
+    ///
+    /// async fn run(toolbox: &Toolbox) -> Vec<String> {
+    ///     let calls = [Call::new("refund", r#"{"order_id":"A-1"}"#).with_id("call_1")];
+    ///     let turn = toolbox.answer(Format::OpenAiChat, calls, Stop::Complete).await;
+    ///     turn.answers().map(|answer| answer.text()).collect()
+    /// }
+    /// ```
+    pub async fn answer(
+        &self,
+        format: Format,
+        calls: impl IntoIterator<Item = Call>,
+        stop: Stop,
+    ) -> Turn {
+        self.run_reply(format, Reply::parsed(calls, stop)).await
     }
 
     /// Starts reading a streamed reply.
@@ -36,27 +61,9 @@ impl Toolbox {
         self.respond(format, &format.repeat(call)).await
     }
 
-    async fn answer(&self, format: Format, mut reply: Reply) -> Turn {
-        let jobs: Vec<_> = reply.calls.iter_mut().map(|found| self.job(format, found)).collect();
-        let results = self.run_in_order(&jobs).await;
-        let calls = jobs.into_iter().map(|(call, _)| call).zip(results).collect();
+    async fn run_reply(&self, format: Format, mut reply: Reply) -> Turn {
+        let calls = self.run_batch(Some(format), &mut reply.calls).await;
         Turn::new(format, reply, calls, self.settings())
-    }
-
-    /// Undoes the export's renaming of the tool and its parameters.
-    fn job(&self, format: Format, found: &mut Found) -> Job {
-        let mapped = self.find_by_portable_name(&found.name);
-        let mapped = mapped.filter(|tool| !format.accepts_name(&tool.info.name));
-        let tool = mapped.or_else(|| self.find(&found.name).map(|tool| tool.into_owned()));
-        let name = tool.as_ref().map_or(&found.name, |tool| &tool.info.name).clone();
-        let arguments = found.take_arguments(
-            format,
-            tool.as_ref().map(|tool| tool.info.schema()),
-            self.settings(),
-        );
-        let mut call = Call::new(name, arguments);
-        call.id = found.provider_id.take();
-        (call, found.refusal.take().map(|error| error.by(Guard::Reply)))
     }
 }
 
@@ -103,7 +110,7 @@ impl ReplyStream {
     /// As for [`push`](Self::push), and if the stream ended early. Then nothing ran.
     pub async fn finish(self) -> Result<Turn, ReplyError> {
         let reply = self.reader.finish(self.toolbox.settings())?;
-        Ok(self.toolbox.answer(self.format, reply).await)
+        Ok(self.toolbox.run_reply(self.format, reply).await)
     }
 }
 

@@ -2,6 +2,7 @@ use std::fmt;
 
 use serde_json::Value;
 
+use super::batch::Ended;
 use crate::format::{Answer, Reply, Room};
 use crate::settings::Settings;
 use crate::{ApprovalRequest, Call, Format, Output, ToolError};
@@ -21,7 +22,7 @@ use crate::{ApprovalRequest, Call, Format, Output, ToolError};
 pub struct Turn {
     format: Format,
     reply: Reply,
-    calls: Vec<(Call, Result<Output, ToolError>)>,
+    calls: Vec<Ended>,
     room: Room,
 }
 
@@ -29,7 +30,7 @@ impl Turn {
     pub(super) fn new(
         format: Format,
         reply: Reply,
-        calls: Vec<(Call, Result<Output, ToolError>)>,
+        calls: Vec<Ended>,
         settings: &Settings,
     ) -> Self {
         let room =
@@ -53,9 +54,14 @@ impl Turn {
         self.write(Room { plain: true, ..self.room })
     }
 
+    /// What [`messages`](Self::messages) says about each call, in no provider's shape.
+    pub fn answers(&self) -> impl ExactSizeIterator<Item = Answer<'_>> {
+        self.answers_within(self.room)
+    }
+
     /// Each call with its result, in order.
     pub fn results(&self) -> impl ExactSizeIterator<Item = (&Call, Result<&Output, &ToolError>)> {
-        self.calls.iter().map(|(call, result)| (call, result.as_ref()))
+        self.calls.iter().map(|ended| (&ended.call, ended.result.as_ref()))
     }
 
     /// The calls that wait for a person.
@@ -78,11 +84,13 @@ impl Turn {
         self.reply.stop_reason.as_deref()
     }
 
+    fn answers_within(&self, room: Room) -> impl ExactSizeIterator<Item = Answer<'_>> {
+        let calls = self.reply.calls.iter().zip(self.results());
+        calls.map(move |(found, (call, result))| Answer::new(found, call, result, room))
+    }
+
     fn write(&self, room: Room) -> Vec<Value> {
-        let answers = self.reply.calls.iter().zip(self.results());
-        let answers: Vec<_> =
-            answers.map(|(found, (_, result))| Answer::new(found, result, room)).collect();
-        self.format.write(&answers)
+        self.format.write(&self.answers_within(room).collect::<Vec<_>>())
     }
 }
 

@@ -1,8 +1,12 @@
+mod copies;
+mod stored;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::content::Part;
 use crate::{Content, ToolError};
@@ -17,6 +21,7 @@ use crate::{Content, ToolError};
 /// ```
 #[derive(Clone)]
 pub struct Output {
+    /// The result's JSON or, with `is_content`, the list that [`stored`] describes.
     pub(crate) json: String,
     pub(crate) is_content: bool,
     pub(crate) is_replay: bool,
@@ -43,15 +48,57 @@ impl Output {
         Self { json, is_content, is_replay: false, attempts: 0, tokens_used: 0, duration }
     }
 
-    /// The result, always as JSON. [`Content`] is an array of its parts.
+    /// The result, always as JSON. [`Content`] with no JSON of its own is an array of its parts.
     #[inline]
     pub fn json(&self) -> &str {
-        &self.json
+        if self.is_content { stored::json(&self.json).unwrap_or(&self.json) } else { &self.json }
+    }
+
+    /// Whether the result has JSON of its own. Only [`Content`] may have none.
+    pub fn has_json(&self) -> bool {
+        !self.is_content || stored::json(&self.json).is_some()
+    }
+
+    /// The result part by part. One that is not [`Content`] is one part, its [`text`](Self::text).
+    pub fn parts(&self) -> Vec<Part> {
+        self.content_parts().unwrap_or_else(|| vec![Part::Text { text: self.text().into() }])
+    }
+
+    /// Changes the result's JSON, and keeps the rest: media, other text, and how the call went.
+    ///
+    /// A text part that is a copy of the JSON changes with it. So does a copy of the value in a
+    /// wrapper with one key, such as `{"result": …}`. Other text is not searched.
+    ///
+    /// ```
+    /// let output = funccall::Output::new(&serde_json::json!({"email": "ann@example.com"}))?;
+    /// let output = output.map_json(|value| value["email"] = "hidden".into())?;
+    /// assert_eq!(output.text(), r#"{"email":"hidden"}"#);
+    /// # Ok::<(), funccall::ToolError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// `Internal`, if the result [has no JSON](Self::has_json), so that a filter is never skipped
+    /// unseen.
+    pub fn map_json(self, change: impl FnOnce(&mut Value)) -> Result<Self, ToolError> {
+        if !self.has_json() {
+            return Err(ToolError::internal("`map_json` was given a result that has no JSON"));
+        }
+        let before: Value = serde_json::from_str(self.json()).map_err(|error| not_json(&error))?;
+        let mut after = before.clone();
+        change(&mut after);
+        // Writing it again could reorder its keys, and round a number past 64 bits.
+        if after == before {
+            return Ok(self);
+        }
+        let mut parts = self.content_parts().unwrap_or_default();
+        copies::update(&mut parts, &before, &after);
+        let Self { json, is_content, .. } = Content::from_iter(parts).with_json(after).into();
+        Ok(Self { json, is_content, ..self })
     }
 
     /// The result as a model reads it: a string without its quotes, any other value as JSON.
     pub fn text(&self) -> Cow<'_, str> {
-        if let Some(parts) = self.parts() {
+        if let Some(parts) = self.content_parts() {
             return parts.iter().map(Part::as_text).collect::<Vec<_>>().join("\n").into();
         }
         serde_json::from_str::<String>(&self.json).map_or(Cow::Borrowed(&self.json), Cow::Owned)
@@ -77,8 +124,8 @@ impl Output {
         self.is_replay
     }
 
-    pub(crate) fn parts(&self) -> Option<Vec<Part>> {
-        self.is_content.then(|| serde_json::from_str(&self.json).ok()).flatten()
+    fn content_parts(&self) -> Option<Vec<Part>> {
+        self.is_content.then(|| stored::parts(&self.json)).flatten()
     }
 }
 
@@ -89,7 +136,10 @@ fn not_json(error: &serde_json::Error) -> ToolError {
 
 impl From<Content> for Output {
     fn from(content: Content) -> Self {
-        Self::from_json(serde_json::json!(content.parts).to_string(), true)
+        match content.json {
+            Some(json) if content.parts.is_empty() => Self::from_json(json.to_string(), false),
+            json => Self::from_json(stored::write(&content.parts, json.as_ref()), true),
+        }
     }
 }
 
@@ -114,6 +164,14 @@ impl<T: serde::Serialize> IntoOutput for T {
 impl IntoOutput for Content {
     fn into_output(self) -> Result<Output, ToolError> {
         Ok(self.into())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoOutput for Output {
+    /// It may be another call's, whose attempts and replay are not this call's.
+    fn into_output(self) -> Result<Output, ToolError> {
+        Ok(Self::from_json(self.json, self.is_content))
     }
 }
 
