@@ -1,13 +1,11 @@
 //! The `#[tool]` attribute. Depend on `funccall`, which re-exports and documents it.
 //!
-//! `options` and `signature` parse, `rules` validates, and `expand` writes a description and a thin
-//! typed shim. All logic lives in `funccall-core`.
+//! `signature` reads the fn, each file in `options` parses, checks and emits one option, and
+//! `expand` writes the registry entry and a thin typed shim. All logic lives in `funccall-core`.
 
 mod expand;
-mod literals;
 mod options;
 mod reader;
-mod rules;
 mod shim;
 mod signature;
 #[cfg(test)]
@@ -35,8 +33,11 @@ fn expand_tool(attribute: Tokens, item: Tokens) -> Tokens {
     let parameters = signature::take_parameters(&mut function);
     let checked = syn::parse2::<options::Options>(attribute).and_then(|options| {
         let parameters = parameters?;
-        rules::check(&options, &function, &parameters)?;
-        Ok(expand::tool(&options, &function, &parameters))
+        signature::validate(&function)?;
+        let tool =
+            options::Tool { options: &options, function: &function, parameters: &parameters };
+        options.each().try_for_each(|option| option.validate(&tool))?;
+        Ok(expand::tool(&tool))
     });
     checked.unwrap_or_else(|error| expand::fallback(&function, error))
 }

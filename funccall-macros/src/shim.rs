@@ -5,8 +5,9 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ReturnType;
 use syn::spanned::Spanned;
 
-use crate::options::Options;
+use crate::options::{Fact, Options};
 use crate::signature::{Argument, Function, Origin, Parameter};
+use crate::source::at;
 use crate::{reader, source};
 
 struct Shim<'a> {
@@ -19,16 +20,8 @@ struct Shim<'a> {
 
 /// Every identifier in `key`, `when` and `cost`.
 pub(crate) fn weighed_names(options: &Options) -> Vec<Ident> {
-    let keys = options.idempotency.iter().flat_map(|idempotency| &idempotency.key);
-    let all = keys
-        .chain(options.approval.iter().flat_map(|a| &a.when))
-        .chain(options.budgets.iter().map(|b| &b.cost));
-    source::names(quote!(#(#all)*))
-}
-
-/// Generated code that errors point at `tokens` for, and that lints still know is generated.
-fn at(tokens: &impl Spanned) -> Span {
-    Span::call_site().located_at(tokens.span())
+    let facts = options.each().flat_map(|option| option.facts());
+    facts.flat_map(|fact| source::names(fact.expression.to_token_stream())).collect()
 }
 
 pub(crate) fn arguments(
@@ -150,23 +143,11 @@ impl Shim<'_> {
     fn weigh(&self, options: &Options) -> TokenStream {
         let Self { private, krate, context, .. } = self;
         let facts = Ident::new("facts", Span::mixed_site());
-        let keys = options.idempotency.iter().flat_map(|idempotency| &idempotency.key);
-        let mut steps: Vec<_> =
-            keys.map(|part| quote_spanned!(at(part)=> #facts.key(&(#part))?;)).collect();
-        steps.extend(
-            options
-                .approval
-                .iter()
-                .flat_map(|a| &a.when)
-                .map(|when| quote_spanned!(at(when)=> #facts.when(#when);)),
-        );
-        steps.extend(
-            options
-                .budgets
-                .iter()
-                .map(|b| &b.cost)
-                .map(|cost| quote_spanned!(at(cost)=> #facts.cost(#cost);)),
-        );
+        let steps: Vec<_> = options
+            .each()
+            .flat_map(|option| option.facts())
+            .map(|Fact { expression, report }| quote_spanned!(at(expression)=> #facts.#report;))
+            .collect();
 
         let body = if steps.is_empty() {
             quote!(::core::result::Result::Ok(self))

@@ -2,11 +2,12 @@
 
 use proc_macro2::{Group, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{
     Attribute, Error, FnArg, GenericArgument, LitStr, Meta, Pat, PatType, PathArguments, Result,
-    Signature, Token, Type, Visibility, parse_quote,
+    Safety, Signature, Token, Type, Visibility, parse_quote,
 };
 
 use crate::source;
@@ -38,6 +39,19 @@ pub(crate) struct Parameter {
     pub(crate) cfgs: Vec<Attribute>,
 }
 
+impl Parameter {
+    pub(crate) fn is_one_of(&self, names: &[Ident]) -> bool {
+        self.name.as_ref().is_some_and(|name| names.contains(name))
+    }
+
+    /// The key that the model writes, or `None` if the value comes from the app.
+    pub(crate) fn json_name(&self) -> Option<String> {
+        let Origin::Model(argument) = &self.origin else { return None };
+        let name = self.name.as_ref()?;
+        Some(argument.renamed().unwrap_or_else(|| name.unraw().to_string()))
+    }
+}
+
 pub(crate) enum Origin {
     Caller,
     OptionalCaller,
@@ -63,7 +77,7 @@ pub(crate) struct Argument {
 
 impl Argument {
     /// The name in `#[serde(rename = "…")]`.
-    pub(crate) fn renamed(&self) -> Option<String> {
+    fn renamed(&self) -> Option<String> {
         let lists = self.attrs.iter().filter(|attribute| attribute.path().is_ident("serde"));
         let options = |list: &Attribute| {
             list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
@@ -75,6 +89,32 @@ impl Argument {
             _ => None,
         })
     }
+}
+
+/// Refuses a signature that no tool can have, whatever its options.
+pub(crate) fn validate(function: &Function) -> Result<()> {
+    let signature = &function.sig;
+    if !signature.generics.params.is_empty() || signature.generics.where_clause.is_some() {
+        let (generics, bounds) = (&signature.generics, &signature.generics.where_clause);
+        return Err(Error::new_spanned(
+            quote::quote!(#generics #bounds),
+            "a tool cannot be generic: name the types, and leave lifetimes out",
+        ));
+    }
+    if let Safety::Unsafe(word) = &signature.safety {
+        return Err(Error::new_spanned(
+            word,
+            "a model cannot uphold a safety contract: remove `unsafe`",
+        ));
+    }
+    let returned = source::idents(signature.output.to_token_stream());
+    if let Some(word) = returned.iter().find(|word| *word == "impl") {
+        return Err(Error::new(
+            word.span(),
+            "a tool cannot return `impl Trait`: name the type, so that its errors can be told from its results",
+        ));
+    }
+    Ok(())
 }
 
 /// Reads the parameters, and takes off the attributes that only this macro understands. It does so

@@ -1,7 +1,13 @@
 //! Tokens as text.
 
-use proc_macro2::{Delimiter, Ident, Spacing, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
+use syn::spanned::Spanned;
+
+/// The span of generated code whose errors point at `tokens`. Lints still know that it is generated.
+pub(crate) fn at(tokens: &impl Spanned) -> Span {
+    Span::call_site().located_at(tokens.span())
+}
 
 /// Every identifier, at any depth.
 pub(crate) fn idents(tokens: TokenStream) -> Vec<Ident> {
