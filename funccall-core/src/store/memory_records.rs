@@ -1,24 +1,37 @@
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Record, RecordStore};
+use super::{Overloaded, Record, RecordStore};
 use crate::BoxError;
 
-const SWEEP_EVERY: Duration = Duration::from_secs(60);
+const MAX_RECORDS: usize = 1_000_000;
+/// How many expired records one write removes: far more than it adds, and too few to be felt.
+const SWEEP_BATCH: usize = 64;
 
 /// Records in this process, which is the default. Clones share them, and a restart forgets them.
+///
+/// It holds up to 1,000,000 records. When it is full it refuses new keys until some expire. It
+/// never forgets a live record, since that could run a call twice.
+///
+/// ```
+/// use funccall::{Registry, store::MemoryRecords};
+///
+/// let records = MemoryRecords::new().with_max_records(5_000_000);
+/// let registry = Registry::builder().record_store(records).build()?;
+/// # Ok::<(), funccall::BoxError>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct MemoryRecords(Arc<Mutex<Table>>);
 
-#[derive(Default)]
 struct Table {
-    records: HashMap<String, Written>,
-    swept: Option<Instant>,
+    records: HashMap<Arc<str>, Written>,
+    /// The key of each record that expires, soonest first, so that a full table is never scanned.
+    expiries: BTreeSet<(Instant, Arc<str>)>,
+    max_records: usize,
 }
 
 struct Written {
@@ -26,28 +39,24 @@ struct Written {
     at: Instant,
 }
 
-impl Written {
-    fn is_live(&self) -> bool {
-        self.record.ttl().is_none_or(|ttl| self.at.elapsed() < ttl)
-    }
-
-    fn as_read(&self) -> Record {
-        let (record, age) = (&self.record, self.at.elapsed());
-        let left = record.ttl().map(|ttl| ttl.saturating_sub(age));
-        Record::new(record.state(), record.body(), left).with_age(age)
-    }
-}
-
 impl MemoryRecords {
     /// An empty store.
     pub fn new() -> Self {
         Self::default()
     }
+
+    /// Sets how many records this store and its clones may hold.
+    #[must_use]
+    pub fn with_max_records(self, max_records: usize) -> Self {
+        self.0.lock().max_records = max_records;
+        self
+    }
 }
 
 impl RecordStore for MemoryRecords {
     async fn read(&self, key: &str) -> Result<Option<Record>, BoxError> {
-        Ok(self.0.lock().records.get(key).filter(|written| written.is_live()).map(Written::as_read))
+        let (table, now) = (self.0.lock(), Instant::now());
+        Ok(table.live(key, now).map(|written| written.as_read(now)))
     }
 
     async fn replace(
@@ -56,28 +65,92 @@ impl RecordStore for MemoryRecords {
         expected: Option<&str>,
         new: Option<&Record>,
     ) -> Result<bool, BoxError> {
-        let mut table = self.0.lock();
-        if table.swept.is_none_or(|swept| swept.elapsed() >= SWEEP_EVERY) {
-            table.records.retain(|_, written| written.is_live());
-            table.swept = Some(Instant::now());
-        }
-        let current = table.records.get(key).filter(|written| written.is_live());
-        if current.map(|written| written.record.body()) != expected {
+        let (mut table, now) = (self.0.lock(), Instant::now());
+        table.sweep(now);
+        if table.live(key, now).map(|written| written.record.body()) != expected {
             return Ok(false);
         }
-        match new {
-            Some(new) => table
-                .records
-                .insert(key.into(), Written { record: new.clone(), at: Instant::now() }),
-            None => table.records.remove(key),
-        };
+        if expected.is_none() && new.is_some_and(Record::starts_work) {
+            table.check_room()?;
+        }
+        let owned_key = table.remove(key);
+        if let Some(new) = new {
+            let written = Written { record: new.clone(), at: now };
+            table.insert(owned_key.unwrap_or_else(|| key.into()), written);
+        }
         Ok(true)
     }
 
     async fn list(&self, state: &str) -> Result<Vec<Record>, BoxError> {
-        let table = self.0.lock();
-        let wanted = table.records.values().filter(|w| w.record.state() == state && w.is_live());
-        Ok(wanted.map(Written::as_read).collect())
+        let (table, now) = (self.0.lock(), Instant::now());
+        let in_state = table.records.values().filter(|written| written.record.state() == state);
+        let live = in_state.filter(|written| written.is_live(now));
+        Ok(live.map(|written| written.as_read(now)).collect())
+    }
+}
+
+impl Default for Table {
+    fn default() -> Self {
+        Self { records: HashMap::new(), expiries: BTreeSet::new(), max_records: MAX_RECORDS }
+    }
+}
+
+impl Table {
+    fn live(&self, key: &str, now: Instant) -> Option<&Written> {
+        self.records.get(key).filter(|written| written.is_live(now))
+    }
+
+    fn check_room(&self) -> Result<(), Overloaded> {
+        if self.records.len() < self.max_records {
+            return Ok(());
+        }
+        Err(Overloaded::new(format!(
+            "the memory store is full, at {} records: raise `MemoryRecords::with_max_records`, \
+             shorten a `ttl`, or use a database",
+            self.max_records
+        )))
+    }
+
+    fn insert(&mut self, key: Arc<str>, written: Written) {
+        if let Some(expiry) = written.expiry() {
+            self.expiries.insert((expiry, key.clone()));
+        }
+        self.records.insert(key, written);
+    }
+
+    /// Returns the table's own copy of the key, if it had one.
+    fn remove(&mut self, key: &str) -> Option<Arc<str>> {
+        let (key, written) = self.records.remove_entry(key)?;
+        if let Some(expiry) = written.expiry() {
+            self.expiries.remove(&(expiry, key.clone()));
+        }
+        Some(key)
+    }
+
+    fn sweep(&mut self, now: Instant) {
+        for _ in 0..SWEEP_BATCH {
+            match self.expiries.first() {
+                Some((expiry, key)) if *expiry <= now => self.records.remove(key),
+                _ => return,
+            };
+            self.expiries.pop_first();
+        }
+    }
+}
+
+impl Written {
+    fn expiry(&self) -> Option<Instant> {
+        self.at.checked_add(self.record.ttl()?)
+    }
+
+    fn is_live(&self, now: Instant) -> bool {
+        self.expiry().is_none_or(|expiry| now < expiry)
+    }
+
+    fn as_read(&self, now: Instant) -> Record {
+        let (record, age) = (&self.record, now - self.at);
+        let left = record.ttl().map(|ttl| ttl.saturating_sub(age));
+        Record::new(record.state(), record.body(), left).with_age(age)
     }
 }
 

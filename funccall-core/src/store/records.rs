@@ -27,7 +27,7 @@ pub trait RecordStore: Send + Sync + 'static {
     fn list(&self, state: &str) -> impl Future<Output = Result<Vec<Record>, BoxError>> + Send;
 }
 
-/// A store's refusal of an operation that it has not begun, because it is full or too busy.
+/// A store's refusal of an operation that it has not begun: it is full, busy or out of reach.
 ///
 /// After any other error a write may still land. After this one it cannot, so there is nothing to
 /// undo. Return it as it is, and not as another error's source.
@@ -83,6 +83,12 @@ impl Record {
     /// The time since the record was last written.
     pub fn age(&self) -> Duration {
         self.age
+    }
+
+    /// Whether to insert this record is to take on new work, which a store may refuse as
+    /// [`Overloaded`]. It is not when a call that is under way gives back its approval.
+    pub fn starts_work(&self) -> bool {
+        self.state != "approved"
     }
 }
 
