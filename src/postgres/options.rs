@@ -1,0 +1,93 @@
+use std::fmt;
+use std::time::Duration;
+
+use super::tls::{Pem, Tls, TlsSettings};
+
+/// How to connect to PostgreSQL, where a URL alone does not say enough.
+///
+/// ```no_run
+/// use funccall::postgres::{PostgresOptions, PostgresRecords, Tls};
+///
+/// # async fn start() -> Result<(), funccall::BoxError> {
+/// let options = PostgresOptions::new("postgres://app@db/shop")
+///     .pool_size(40)
+///     .tls(Tls::VerifyFull)
+///     .root_certificates(std::fs::read("ca.pem")?);
+/// let records = PostgresRecords::connect_with(&options).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct PostgresOptions {
+    pub(super) url: String,
+    pub(super) pool_size: usize,
+    pub(super) max_wait: Duration,
+    pub(super) statement_timeout: Duration,
+    /// What is set here wins over the URL.
+    pub(super) tls: TlsSettings,
+}
+
+impl PostgresOptions {
+    /// Starts from a URL. What it leaves out comes from the `PG*` variables and `~/.pgpass`.
+    pub fn new(url: impl Into<String>) -> Self {
+        Self {
+            url: url.into(),
+            pool_size: 10,
+            max_wait: Duration::from_secs(3),
+            statement_timeout: Duration::from_secs(5),
+            tls: TlsSettings::default(),
+        }
+    }
+
+    /// The most connections to hold. The default is 10.
+    pub fn pool_size(self, pool_size: usize) -> Self {
+        Self { pool_size, ..self }
+    }
+
+    /// The longest that new work waits for a connection. The default is 3 s. Work that can expect
+    /// to wait more than a third of this is refused at once.
+    pub fn max_wait(self, max_wait: Duration) -> Self {
+        Self { max_wait, ..self }
+    }
+
+    /// The time after which a statement is cancelled. The default is 5 s. It changes no setting
+    /// on the server.
+    pub fn statement_timeout(self, statement_timeout: Duration) -> Self {
+        Self { statement_timeout, ..self }
+    }
+
+    /// Whether to encrypt, and what to check, in place of the URL's `sslmode`.
+    pub fn tls(mut self, mode: Tls) -> Self {
+        self.tls.mode = Some(mode);
+        self
+    }
+
+    /// Trusts these authorities, given as PEM, and no others. The mode must be one that verifies.
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.tls.only_roots = Some(Pem::Text(pem.into()));
+        self
+    }
+
+    /// Signs in with this certificate chain and its private key, each given as PEM.
+    pub fn client_certificate(
+        mut self,
+        certificate: impl Into<Vec<u8>>,
+        key: impl Into<Vec<u8>>,
+    ) -> Self {
+        self.tls.certificate = Some(Pem::Text(certificate.into()));
+        self.tls.key = Some(Pem::Text(key.into()));
+        self
+    }
+}
+
+impl fmt::Debug for PostgresOptions {
+    // The URL may hold a password.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresOptions")
+            .field("pool_size", &self.pool_size)
+            .field("max_wait", &self.max_wait)
+            .field("statement_timeout", &self.statement_timeout)
+            .field("tls", &self.tls.mode)
+            .finish_non_exhaustive()
+    }
+}
