@@ -10,3 +10,8 @@ pub(crate) const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 60 * 6
 pub(crate) fn is_usable(duration: Duration) -> bool {
     !duration.is_zero() && duration <= LONGEST
 }
+
+/// Rounded up, so that no duration is stored as zero.
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_nanos().div_ceil(1_000_000) as u64
+}

@@ -77,6 +77,10 @@ pub struct Need<'a> {
 }
 
 impl<'a> Need<'a> {
+    pub(crate) fn of(tool: &'a ToolInfo) -> Self {
+        Self { tool: Some(tool), access: &tool.access }
+    }
+
     /// The tool to be listed or called. It is `None` for the permission in `approval(by = …)`.
     pub fn tool(&self) -> Option<&'a ToolInfo> {
         self.tool

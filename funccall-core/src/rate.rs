@@ -100,6 +100,12 @@ impl Rate {
     }
 }
 
+impl std::fmt::Display for Rate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} per {}", self.text, self.per.as_str())
+    }
+}
+
 /// Reads `"10/s"` or `"5/15min"`. The attribute checks the same grammar at compile time.
 fn parse(rate: &str) -> Option<(u64, Duration)> {
     let (count, period) = rate.split_once('/')?;

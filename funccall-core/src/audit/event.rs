@@ -2,7 +2,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::records::timestamp;
+use crate::timestamp;
 use crate::version::Version;
 use crate::{ErrorCode, Guard};
 

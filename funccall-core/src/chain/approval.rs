@@ -5,12 +5,13 @@ use std::time::SystemTime;
 use tokio::time::Instant;
 
 use super::{OwnedRun, Run};
+use crate::backends::{Backends, Stored};
 use crate::digest::Digest;
-use crate::records::approval::{ApprovalRecord, Decision, store_key};
+use crate::guards::approval::record::{ApprovalRecord, Decision, store_key};
 use crate::store::Record;
 use crate::text::{excerpt, random_id};
 use crate::version::Version;
-use crate::{Approval, ApprovalRequest, ErrorCode, Registry, ToolError};
+use crate::{Approval, ErrorCode, ToolError};
 
 const WAITING: &str = "This call waits for a person's approval, and has not run. Tell the user. \
                        Do not repeat it, split it or try variations.";
@@ -30,7 +31,7 @@ pub(super) async fn require(
     options: &Approval,
     text: &str,
 ) -> Result<Ticket, ToolError> {
-    let (shared, tool, caller) = (run.shared(), &run.tool.info, run.context.caller());
+    let (shared, tool, caller) = (run.backends, &run.tool.info, run.context.caller());
     let exact = tool.contract.canonical(text, &shared.settings)?.to_string();
     let by = options.by.as_deref().unwrap_or("");
     let parts = ["approval", tool.name(), caller.tenant().unwrap_or(""), caller.id(), by, &exact];
@@ -58,7 +59,7 @@ pub(super) async fn require(
         shared.replace(&key, None, Some(&body.encode(Some(options.ttl)))).await?;
         found = shared.read(&key).await?;
     }
-    let (body, stored) = found.ok_or_else(gone)?;
+    let Stored { body, record: stored } = found.ok_or_else(gone)?;
     if let Some(person) = &body.decided_by {
         run.context.trail().approver.get_or_init(|| person.clone());
     }
@@ -70,8 +71,9 @@ pub(super) async fn require(
             read_at: Instant::now(),
             is_spent: false,
         }),
-        Decision::Pending => Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING)
-            .awaiting(ApprovalRequest::new(body))),
+        Decision::Pending => {
+            Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING).awaiting(body.into()))
+        }
         Decision::Rejected => {
             let reason = excerpt(body.reason.as_deref().unwrap_or(""), 500);
             Err(ToolError::forbidden(format_args!(
@@ -85,7 +87,7 @@ impl Ticket {
     /// Of two calls that race for one approval, only one deletes it.
     pub(super) async fn spend(&mut self) -> Result<(), ToolError> {
         let key = store_key(&self.body.id);
-        self.is_spent = self.run.registry.shared().replace(&key, Some(&self.stored), None).await?;
+        self.is_spent = self.run.backends.replace(&key, Some(&self.stored), None).await?;
         if self.is_spent { Ok(()) } else { Err(gone()) }
     }
 
@@ -99,10 +101,10 @@ impl Ticket {
     fn restore(&mut self) -> Option<tokio::task::JoinHandle<()>> {
         let left = self.stored.ttl()?.checked_sub(self.read_at.elapsed())?;
         std::mem::take(&mut self.is_spent).then_some(())?;
-        let (registry, key, approved) =
-            (self.run.registry.clone(), store_key(&self.body.id), self.body.encode(Some(left)));
-        self.run.registry.spawn(async move {
-            if let Err(error) = put_back(&registry, &key, &approved).await {
+        let (backends, key, approved) =
+            (self.run.backends.clone(), store_key(&self.body.id), self.body.encode(Some(left)));
+        self.run.backends.spawn(async move {
+            if let Err(error) = put_back(&backends, &key, &approved).await {
                 tracing::warn!(target: "funccall", cause = error.cause(), "an unused approval was not given back");
             }
         })
@@ -110,13 +112,10 @@ impl Ticket {
 }
 
 /// A repeat may have asked again in the meantime. The approval answers that request too.
-async fn put_back(registry: &Registry, key: &str, approved: &Record) -> Result<(), ToolError> {
-    let now = registry.shared().read::<ApprovalRecord>(key).await?;
-    if now.as_ref().is_none_or(|(body, _)| body.state == Decision::Pending) {
-        registry
-            .shared()
-            .replace(key, now.as_ref().map(|(_, stored)| stored), Some(approved))
-            .await?;
+async fn put_back(backends: &Backends, key: &str, approved: &Record) -> Result<(), ToolError> {
+    let now = backends.read::<ApprovalRecord>(key).await?;
+    if now.as_ref().is_none_or(|now| now.body.state == Decision::Pending) {
+        backends.replace(key, now.as_ref().map(|now| &now.record), Some(approved)).await?;
     }
     Ok(())
 }

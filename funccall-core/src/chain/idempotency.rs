@@ -9,14 +9,17 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use super::{Run, contain, effects, observe};
+use super::{Run, effects};
+use crate::backends::{Backends, Stored};
+use crate::contain::contain;
 use crate::digest::Digest;
-use crate::records::idempotency::{KeyRecord, KeyState, store_key};
+use crate::guards::idempotency::record::{KeyRecord, KeyState, store_key};
+use crate::handler::{Facts, Parsed};
+use crate::observe::watch;
 use crate::store::Record;
 use crate::text::random_id;
-use crate::tool::handler::{Facts, Parsed};
 use crate::version::Version;
-use crate::{ErrorCode, Guard, Idempotency, Output, Registry, ToolError};
+use crate::{ErrorCode, Guard, Idempotency, Output, ToolError};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
@@ -52,7 +55,7 @@ pub(super) async fn once(
     let task = async move {
         Arc::new(claim).see_through(owned.as_run(), &facts, arguments, &text, reply).await
     };
-    run.registry.spawn(task.in_current_span());
+    run.backends.spawn(task.in_current_span());
     result
         .await
         .unwrap_or_else(|_| Err(ToolError::internal("`idempotency` needs a running tokio runtime")))
@@ -65,12 +68,13 @@ impl Claim {
         facts: &Facts,
         text: &str,
     ) -> Result<Self, ToolError> {
-        let (shared, tool, caller) = (run.shared(), &run.tool.info, run.context.caller());
+        let (shared, tool, caller) = (run.backends, &run.tool.info, run.context.caller());
         let keyed = |covers_secret: bool| shared.digest_key.as_deref().filter(|_| covers_secret);
         let [tenant, id] = caller.scope(options.per)?;
         let mut parts = vec!["idempotency", tool.name(), options.per.as_str(), tenant, id];
         parts.extend(facts.key.iter().map(String::as_str));
-        let key = Digest::keyed(keyed(run.tool.key_covers_secret), &parts).hex();
+        let key =
+            Digest::keyed(keyed(run.tool.guards.idempotency.key_may_cover_secret), &parts).hex();
 
         let mut all = tool.contract.canonical(text, &shared.settings)?;
         tool.contract.drop_defaults(&mut all);
@@ -114,7 +118,7 @@ impl Claim {
         }
         // In a task of its own, so that a body which blocks its thread keeps its lease.
         let mut renewal = JoinSet::new();
-        renewal.spawn(self.clone().renew(run.registry.clone()).in_current_span());
+        renewal.spawn(self.clone().renew(run.backends.clone()).in_current_span());
         // Tokio keeps the newest task for this thread, where no other worker can take it.
         tokio::task::yield_now().await;
         let work =
@@ -146,7 +150,7 @@ impl Claim {
         let handover = run.context.due().map(|due| due.checked_sub(HANDOVER).unwrap_or(due));
         let in_time = contain(handover, first_try.as_mut()).await;
         if let (Err(result), true) = (reply.send(result), has_run) {
-            observe::settled(run, text, result);
+            watch::settled(run.observed(), text, result);
         }
         let mut recorded = match in_time {
             Ok(recorded) => recorded,
@@ -168,14 +172,16 @@ impl Claim {
     async fn reserve(&self, run: Run<'_>, reply: &Reply) -> Result<Option<Output>, ToolError> {
         let mut pause = FIRST_PAUSE;
         while !reply.is_closed() {
-            match run.shared().read::<KeyRecord>(&self.key).await? {
-                None if run.shared().replace(&self.key, None, Some(&self.reserved)).await? => {
+            match run.backends.read::<KeyRecord>(&self.key).await? {
+                None if run.backends.replace(&self.key, None, Some(&self.reserved)).await? => {
                     return Ok(None);
                 }
-                Some((theirs, stored)) if theirs.is_unknown(&stored) => {
+                Some(theirs) if theirs.is_unknown() => {
                     return Err(outcome_unknown());
                 }
-                Some((KeyRecord { result: Some(result), fingerprint, .. }, _)) => {
+                Some(Stored {
+                    body: KeyRecord { result: Some(result), fingerprint, .. }, ..
+                }) => {
                     if fingerprint != self.body.fingerprint {
                         return Err(conflict());
                     }
@@ -194,7 +200,7 @@ impl Claim {
     /// From this write on, a crash leaves the outcome unknown rather than the key free.
     pub(super) async fn start(&self, run: Run<'_>) -> Result<(), ToolError> {
         self.has_started.store(true, Ordering::Relaxed);
-        if run.shared().replace(&self.key, Some(&self.reserved), Some(&self.running)).await? {
+        if run.backends.replace(&self.key, Some(&self.reserved), Some(&self.running)).await? {
             return Ok(());
         }
         Err(ToolError::unavailable(
@@ -203,7 +209,7 @@ impl Claim {
         ))
     }
 
-    async fn renew(self: Arc<Self>, registry: Registry) {
+    async fn renew(self: Arc<Self>, backends: Arc<Backends>) {
         loop {
             sleep(self.body.lease() / 3).await;
             let held = if self.has_started.load(Ordering::Relaxed) {
@@ -211,7 +217,7 @@ impl Claim {
             } else {
                 &self.reserved
             };
-            if let Err(error) = registry.shared().replace(&self.key, Some(held), Some(held)).await {
+            if let Err(error) = backends.replace(&self.key, Some(held), Some(held)).await {
                 tracing::warn!(target: "funccall", cause = error.cause(), "an idempotency lease was not renewed");
             }
         }
@@ -222,9 +228,9 @@ impl Claim {
     async fn record(&self, run: Run<'_>, outcome: Option<&Record>) -> Result<(), ToolError> {
         // In this order, a write in `start` that timed out is undone whenever it lands.
         let is_undone = run.context.attempt() == 0
-            && run.shared().replace(&self.key, Some(&self.reserved), None).await?;
+            && run.backends.replace(&self.key, Some(&self.reserved), None).await?;
         let is_stored =
-            is_undone || run.shared().replace(&self.key, Some(&self.running), outcome).await?;
+            is_undone || run.backends.replace(&self.key, Some(&self.running), outcome).await?;
         if !is_stored && run.context.attempt() > 0 {
             let (tool, key) = (run.tool.info.name(), &self.body.key);
             tracing::warn!(target: "funccall", tool, key, "a call's key was already settled when it ended");

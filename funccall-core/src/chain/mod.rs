@@ -4,22 +4,11 @@
 //! compiled here once: an `async fn` is compiled again in each crate that awaits it.
 
 mod approval;
-pub(crate) mod auth;
-mod budget;
-pub(crate) mod concurrency;
-pub(crate) mod contain;
+mod attempts;
 mod effects;
 mod idempotency;
-mod lookup;
-pub(crate) mod meters;
-pub(crate) mod middleware;
-mod observe;
-mod rate_limit;
 mod read;
-pub(crate) mod refusals;
-mod retry;
 
-use std::borrow::Borrow;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -27,18 +16,20 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use self::contain::{Stopped, contain};
-use self::observe::Watch;
 use crate::audit::AuditEvent;
-use crate::registry::Shared;
+use crate::backends::Backends;
+use crate::contain::{Stopped, contain};
+use crate::context::Scope;
+use crate::guards::{CallRef, Rules, auth, check};
+use crate::handler::Work;
+use crate::observe::watch::{self, Watch};
 use crate::tool::Tool;
-use crate::tool::handler::Work;
-use crate::{Call, Context, ErrorCode, Guard, Output, Registry, ToolError, Toolbox};
+use crate::{Call, Context, ErrorCode, Guard, Output, ToolError};
 
 /// One call on its way through the chain.
 #[derive(Clone, Copy)]
 struct Run<'a> {
-    registry: &'a Registry,
+    backends: &'a Arc<Backends>,
     tool: &'a Arc<Tool>,
     context: &'a Context,
 }
@@ -46,36 +37,38 @@ struct Run<'a> {
 /// The same, for a step that outlives its caller's stack frame.
 #[derive(Clone)]
 struct OwnedRun {
-    registry: Registry,
+    backends: Arc<Backends>,
     tool: Arc<Tool>,
     context: Context,
 }
 
-pub(crate) async fn run(toolbox: &Toolbox, call: impl Borrow<Call>) -> Result<Output, ToolError> {
-    let call: &Call = call.borrow();
-    let (registry, arrived) = (toolbox.registry(), Instant::now());
-    let Some(tool) = toolbox.find(&call.name) else {
-        return Err(lookup::unknown(toolbox, call).await);
-    };
-    let deadline = match (tool.timeout.map(|timeout| arrived + timeout), toolbox.scope().deadline) {
-        (Some(own), Some(request)) => Some(own.min(request)),
-        (own, request) => own.or(request),
-    };
-    let context = Context::new(toolbox.scope().clone(), call.id.clone(), arrived, deadline);
-    let run = Run { registry, tool: &tool, context: &context };
-    let mut watch = Watch::new(run, call);
+pub(crate) async fn run(
+    backends: &Arc<Backends>,
+    tool: &Arc<Tool>,
+    scope: &Arc<Scope>,
+    call: &Call,
+) -> Result<Output, ToolError> {
+    let (guards, arrived) = (&tool.guards, Instant::now());
+    let deadline = guards.timeout.deadline(arrived, scope.deadline);
+    let context = Context::new(scope.clone(), call.id.clone(), arrived, deadline);
+    let run = Run { backends, tool, context: &context };
+    let mut watch = Watch::new(run.observed(), call);
 
-    let mut admitted = lookup::check_limits(run, &call.arguments);
-    if admitted.is_ok() && run.shared().admits_slowly() {
+    let mut admitted = match deadline {
+        Some(deadline) if deadline <= arrived => Err(run.timed_out()),
+        _ => read::check_size(run, &call.arguments),
+    };
+    if admitted.is_ok() && backends.admits_slowly() {
         admitted = admit_slowly(run).await;
     } else if admitted.is_ok() {
-        admitted = auth::by_permissions(run).and_then(|()| rate_limit::locally(run, arrived));
+        admitted = auth::by_permissions(run.call())
+            .and_then(|()| guards.rate_limits.take_locally(run.call(), arrived));
     }
     if let Err(error) = admitted {
         return Err(watch.refused(error));
     }
 
-    let outcome = if tool.middleware.is_empty() && !Watch::is_traced() {
+    let outcome = if !guards.middleware.is_on() && !Watch::is_traced() {
         contain(deadline, validated(run, &call.arguments)).await
     } else {
         in_span(run, call, watch.open()).await
@@ -90,8 +83,8 @@ pub(crate) async fn run(toolbox: &Toolbox, call: impl Borrow<Call>) -> Result<Ou
 /// Steps 3 and 4, when they ask a policy or a store.
 fn admit_slowly(run: Run<'_>) -> Work<'_, ()> {
     let admit = async move {
-        auth::by_policy(run).await?;
-        rate_limit::in_store(run).await
+        auth::by_policy(run.call()).await?;
+        run.tool.guards.rate_limits.take(run.call()).await
     };
     let admitted = contain(run.context.due(), admit);
     admitted.map(move |outcome| outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped)))).boxed()
@@ -99,7 +92,7 @@ fn admit_slowly(run: Run<'_>) -> Work<'_, ()> {
 
 /// Past the deadline, the write goes on without the caller.
 fn audit(run: Run<'_>, event: AuditEvent) -> BoxFuture<'_, ()> {
-    contain(run.context.due(), run.registry.audit(event)).map(drop).boxed()
+    contain(run.context.due(), run.backends.audit(event)).map(drop).boxed()
 }
 
 /// Steps 6 to 12, when there is middleware to run or a span to enter.
@@ -109,11 +102,23 @@ fn in_span<'a>(
     span: tracing::Span,
 ) -> BoxFuture<'a, Result<Result<Output, ToolError>, Stopped>> {
     let steps = async move {
-        if run.tool.middleware.is_empty() {
-            validated(run, &call.arguments).await
-        } else {
-            middleware::around(run, call.arguments.clone()).await
+        if !run.tool.guards.middleware.is_on() {
+            return validated(run, &call.arguments).await;
         }
+        let owned = run.to_owned();
+        let rest = Box::new(move |arguments: String| {
+            async move {
+                read::check_size(owned.as_run(), &arguments)?;
+                validated(owned.as_run(), &arguments).await
+            }
+            .boxed()
+        });
+        let (tool, context) = (run.tool.info.clone(), run.context.clone());
+        let result =
+            run.tool.guards.middleware.around(tool, context, call.arguments.clone(), rest).await;
+        result.map_err(
+            |error| if run.context.attempt() == 0 { error.by(Guard::Middleware) } else { error },
+        )
     };
     contain(run.context.due(), steps).instrument(span).boxed()
 }
@@ -121,25 +126,30 @@ fn in_span<'a>(
 /// Steps 7 to 12.
 async fn validated(run: Run<'_>, sent: &str) -> Result<Output, ToolError> {
     let (arguments, text) = read::arguments(run, sent)?;
-    if let Some(checks) = arguments.check(run.context) {
-        checks.await.map_err(|error| error.by_the_tool().by(Guard::Check))?;
+    if let Some(checks) = check::run(&arguments, run.context) {
+        checks.await?;
     }
     if run.tool.guards_effects {
         effects::guard(run, arguments, text).await
     } else {
-        retry::attempts(run, arguments, text).await
+        attempts::attempts(run, arguments, text).await
     }
 }
 
 impl<'a> Run<'a> {
     #[inline]
-    fn shared(self) -> &'a Shared {
-        self.registry.shared()
+    fn call(self) -> CallRef<'a> {
+        CallRef { tool: &self.tool.info, context: self.context, backends: self.backends }
+    }
+
+    #[inline]
+    fn observed(self) -> watch::Run<'a> {
+        watch::Run { call: self.call(), observer: &self.tool.observer }
     }
 
     fn to_owned(self) -> OwnedRun {
         OwnedRun {
-            registry: self.registry.clone(),
+            backends: self.backends.clone(),
             tool: self.tool.clone(),
             context: self.context.clone(),
         }
@@ -160,7 +170,9 @@ impl<'a> Run<'a> {
                 ErrorCode::Timeout,
                 "Time ran out before the tool started. Nothing was done.",
             )
-        } else if self.tool.info.effects.is_safe_to_repeat() && self.tool.idempotency.is_none() {
+        } else if self.tool.info.effects.is_safe_to_repeat()
+            && !self.tool.guards.idempotency.is_on()
+        {
             ToolError::new(ErrorCode::Timeout, "The tool took too long, and was stopped.")
         } else {
             let message = "The tool took too long, and the action may have taken effect. \
@@ -173,6 +185,6 @@ impl<'a> Run<'a> {
 
 impl OwnedRun {
     fn as_run(&self) -> Run<'_> {
-        Run { registry: &self.registry, tool: &self.tool, context: &self.context }
+        Run { backends: &self.backends, tool: &self.tool, context: &self.context }
     }
 }

@@ -1,25 +1,36 @@
 //! Step 7: validates the arguments, and reads them into the tool's own types.
 
 use super::Run;
-use crate::tool::handler::Parsed;
-use crate::{Guard, ToolError};
+use crate::guards::Rules;
+use crate::handler::Parsed;
+use crate::{ErrorCode, Guard, ToolError};
+
+#[inline]
+pub(super) fn check_size(run: Run<'_>, arguments: &str) -> Result<(), ToolError> {
+    let (size, limit) = (arguments.len(), run.backends.settings.max_argument_bytes);
+    if size <= limit {
+        return Ok(());
+    }
+    let message = format!("The arguments are {size} bytes long, and the limit is {limit}.");
+    Err(ToolError::new(ErrorCode::TooLarge, message).by(Guard::Size))
+}
 
 /// The typed arguments, and the text that they were read from.
 #[inline]
 pub(super) fn arguments<'a>(run: Run<'a>, sent: &'a str) -> Result<(Parsed, &'a str), ToolError> {
     let Run { tool, context, .. } = run;
-    if let Some((_, name)) =
-        tool.extensions.iter().find(|(id, _)| context.scope().extensions.find(*id).is_none())
-    {
+    let given = &context.scope().extensions;
+    if let Some(missing) = tool.extensions.iter().find(|wanted| given.find(wanted.id).is_none()) {
+        let name = missing.name;
         let cause =
             format!("the tool takes `Extension<{name}>`: call `with_extension` on its toolbox");
         return Err(ToolError::internal(cause).by(Guard::Arguments));
     }
-    if tool.info.contract.is_clean(sent, &run.shared().settings)
+    if tool.info.contract.is_clean(sent, &run.backends.settings)
         && let Ok(arguments) = (tool.parse)(sent)
     {
         // After middleware, this may not be the text that the log would find in the call.
-        context.accept((!tool.middleware.is_empty()).then(|| sent.to_owned()));
+        context.accept(tool.guards.middleware.is_on().then(|| sent.to_owned()));
         return Ok((arguments, sent));
     }
     untidy(run, sent).map_err(|error| error.by(Guard::Arguments))
@@ -27,7 +38,7 @@ pub(super) fn arguments<'a>(run: Run<'a>, sent: &'a str) -> Result<(Parsed, &'a 
 
 #[cold]
 fn untidy<'a>(run: Run<'a>, sent: &'a str) -> Result<(Parsed, &'a str), ToolError> {
-    let (contract, settings) = (&run.tool.info.contract, &run.shared().settings);
+    let (contract, settings) = (&run.tool.info.contract, &run.backends.settings);
     let tidied = contract.tidy(sent, settings)?;
     let arguments = (run.tool.parse)(&tidied.text)
         .map_err(|error| contract.refused_by_type(&tidied.text, &error, settings))?;

@@ -1,6 +1,7 @@
 //! Every tool's access, guards and schema, as a file that a team commits and reviews.
 
 mod compare;
+mod schema_changes;
 mod stored;
 
 use std::fmt;
@@ -25,7 +26,7 @@ pub struct Manifest(Stored);
 impl Registry {
     /// Describes the tools that are registered now, for every caller.
     pub fn manifest(&self) -> Manifest {
-        Manifest(Stored::of(self.shared()))
+        Manifest(Stored::of(self))
     }
 }
 

@@ -1,15 +1,13 @@
 //! The manifest's format.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Per;
+use crate::Registry;
 use crate::access::Rule;
-use crate::rate::Rate;
-use crate::registry::Shared;
+use crate::guards::Entries;
 use crate::tool::Tool;
 use crate::version::Version;
 
@@ -27,65 +25,20 @@ pub(super) struct StoredTool {
     pub(super) read_only: bool,
     pub(super) idempotent: bool,
     pub(super) destructive: bool,
-    pub(super) rate_limits: Vec<StoredRate>,
-    pub(super) middleware: Vec<String>,
-    pub(super) checks: Vec<String>,
-    pub(super) idempotency: Option<StoredKey>,
-    pub(super) approval: Option<StoredApproval>,
-    pub(super) concurrency: Option<StoredGate>,
-    pub(super) budgets: Vec<StoredRate>,
-    pub(super) retry: Option<StoredRetry>,
-    pub(super) timeout_ms: Option<u64>,
+    #[serde(flatten)]
+    pub(super) guards: Entries,
     pub(super) description: String,
     pub(super) schema: Value,
     pub(super) output_schema: Option<Value>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct StoredRate {
-    pub(super) count: u64,
-    pub(super) period_ms: u64,
-    pub(super) burst: u64,
-    pub(super) per: Per,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) cost: Option<String>,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct StoredKey {
-    pub(super) key: String,
-    pub(super) parameters: Vec<String>,
-    pub(super) per: Per,
-    pub(super) uses_digest_key: bool,
-    pub(super) ttl_ms: u64,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct StoredApproval {
-    pub(super) when: Option<String>,
-    pub(super) by: Option<String>,
-    pub(super) ttl_ms: u64,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct StoredGate {
-    pub(super) running: u32,
-    queue: u32,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct StoredRetry {
-    pub(super) attempts: u32,
-    backoff_ms: u64,
-    attempt_timeout_ms: Option<u64>,
-}
-
 impl Stored {
-    pub(super) fn of(shared: &Shared) -> Self {
+    pub(super) fn of(registry: &Registry) -> Self {
+        let shared = registry.shared();
         let tools = shared.table.sorted(|_| true);
         Self {
             version: Version,
-            custom_policy: shared.policy.is_some(),
+            custom_policy: shared.backends.policy.is_some(),
             shared_middleware: shared.middleware.len(),
             tools: tools
                 .iter()
@@ -103,56 +56,12 @@ impl StoredTool {
             read_only: info.is_read_only(),
             idempotent: info.is_idempotent(),
             destructive: info.is_destructive(),
-            rate_limits: tool.rate_limits.iter().map(|limit| rate(limit, None)).collect(),
-            middleware: tool.middleware_names.clone(),
-            checks: tool.checks.clone(),
-            idempotency: tool.idempotency.as_ref().map(|options| StoredKey {
-                key: options.source.clone(),
-                parameters: options.parameters.clone(),
-                per: options.per,
-                uses_digest_key: tool.key_covers_secret,
-                ttl_ms: millis(options.ttl),
-            }),
-            approval: tool.approval.as_ref().map(|options| StoredApproval {
-                when: options.source.clone(),
-                by: options.by.clone(),
-                ttl_ms: millis(options.ttl),
-            }),
-            concurrency: tool
-                .gate
-                .as_ref()
-                .map(|gate| StoredGate { running: gate.running, queue: gate.queue }),
-            budgets: tool
-                .budgets
-                .iter()
-                .map(|(budget, cost)| rate(budget, Some(cost.clone())))
-                .collect(),
-            retry: tool.retry.map(|retry| StoredRetry {
-                attempts: retry.attempts,
-                backoff_ms: millis(retry.backoff),
-                attempt_timeout_ms: retry.attempt_timeout.map(millis),
-            }),
-            timeout_ms: tool.timeout.map(millis),
+            guards: tool.guards.entries(),
             description: info.description.clone(),
             schema: sorted(info.schema()),
             output_schema: info.output_schema().map(sorted),
         }
     }
-}
-
-fn rate(rate: &Rate, cost: Option<String>) -> StoredRate {
-    let unit = &rate.unit;
-    StoredRate {
-        count: unit.refill(),
-        period_ms: millis(unit.period()),
-        burst: unit.capacity(),
-        per: rate.per,
-        cost,
-    }
-}
-
-fn millis(duration: Duration) -> u64 {
-    duration.as_nanos().div_ceil(1_000_000) as u64
 }
 
 /// Any dependency can turn on `serde_json`'s `preserve_order`.

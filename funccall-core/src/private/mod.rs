@@ -10,8 +10,8 @@ pub use {inventory, schemars, serde, serde_json};
 
 pub use self::fields::parse_fields;
 pub use self::returns::*;
+pub use crate::handler::{Arguments, Cost, Facts, Parsed, Work};
 pub use crate::output::IntoOutput;
-pub use crate::tool::handler::{Arguments, Cost, Facts, Parsed, Work};
 pub use crate::tool::select::{Entry, select};
 pub use crate::tool::spec::Spec;
 use crate::{Caller, Context, Extension, State, ToolError};

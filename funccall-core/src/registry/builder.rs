@@ -5,14 +5,13 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Registry, Shared};
+use super::{Registry, Shared, Table};
 use crate::audit::AuditSink;
-use crate::chain::meters::Meters;
-use crate::chain::middleware;
-use crate::chain::refusals::Refusals;
-use crate::settings::Settings;
-use crate::store::{LimitStore, MemoryLimits, MemoryRecords, RecordStore};
-use crate::tool::Tool;
+use crate::backends::Backends;
+use crate::guards::middleware::{self, Layer};
+use crate::inject::TypeMap;
+use crate::observe::Observer;
+use crate::store::{LimitStore, RecordStore};
 use crate::{DynamicTool, Next, Output, Policy, RateLimit, Request, ToolError, Tools};
 
 const SHORTEST_DIGEST_KEY: usize = 16;
@@ -29,7 +28,9 @@ const SHORTEST_DIGEST_KEY: usize = 16;
 /// ```
 #[must_use]
 pub struct RegistryBuilder {
-    shared: Shared,
+    backends: Backends,
+    states: TypeMap,
+    middleware: Vec<Layer>,
     tools: Vec<Tools>,
     dynamic: Vec<DynamicTool>,
     has_record_store: bool,
@@ -37,23 +38,14 @@ pub struct RegistryBuilder {
 
 impl RegistryBuilder {
     pub(super) fn new() -> Self {
-        let shared = Shared {
-            table: super::Table::default(),
-            settings: Settings::default(),
-            states: Arc::default(),
-            policy: None,
+        Self {
+            backends: Backends::default(),
+            states: TypeMap::default(),
             middleware: Vec::new(),
-            local_limits: MemoryLimits::new(),
-            limits: None,
-            records: Box::new(MemoryRecords::new()),
-            digest_key: None,
-            audit: None,
-            refusals: Arc::new(Refusals::new(None)),
-            meters: Meters::new("_OTHER"),
-            tasks: watch::Sender::new(()),
-            changes: watch::Sender::new(()),
-        };
-        Self { shared, tools: Vec::new(), dynamic: Vec::new(), has_record_store: false }
+            tools: Vec::new(),
+            dynamic: Vec::new(),
+            has_record_store: false,
+        }
     }
 
     /// Adds what [`tools!`](crate::tools) found. Repeatable.
@@ -70,54 +62,56 @@ impl RegistryBuilder {
 
     /// Provides the value for [`State<T>`](crate::State) parameters. Repeatable: a second value of
     /// one type replaces the first, so give two databases a type each.
-    pub fn state<T: Clone + Send + Sync + 'static>(self, value: T) -> Self {
-        self.with(|shared| Arc::make_mut(&mut shared.states).insert(value))
+    pub fn state<T: Clone + Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.states.insert(value);
+        self
     }
 
     /// Decides access with `policy` in place of the caller's permissions.
     pub fn policy(self, policy: impl Policy) -> Self {
-        self.with(|shared| shared.policy = Some(Box::new(policy)))
+        self.with(|backends| backends.policy = Some(Box::new(policy)))
     }
 
     /// Adds middleware around every tool. The first one added is outermost. See [`Request`].
-    pub fn middleware<F, Fut>(self, middleware: F) -> Self
+    pub fn middleware<F, Fut>(mut self, middleware: F) -> Self
     where
         F: Fn(Request, Next) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<Output, ToolError>> + Send + 'static,
     {
-        self.with(|shared| shared.middleware.push(middleware::erase(middleware)))
+        self.middleware.push(middleware::layer(middleware));
+        self
     }
 
     /// Sets the timeout of tools that state none.
     pub fn default_timeout(self, timeout: Duration) -> Self {
-        self.with(|shared| shared.settings.default_timeout = Some(timeout))
+        self.with(|backends| backends.settings.default_timeout = Some(timeout))
     }
 
     /// Sets the rate limit of tools that state none. Each tool still has its own buckets.
     pub fn default_rate_limit(self, limit: impl Into<RateLimit>) -> Self {
-        self.with(|shared| shared.settings.default_rate_limit = Some(limit.into()))
+        self.with(|backends| backends.settings.default_rate_limit = Some(limit.into()))
     }
 
     /// Adds key names whose values stay out of logs, errors and the audit trail. They match by
     /// whole word: `token` matches `accessToken`, and not `max_tokens`.
     pub fn redact_keys(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.with(|shared| shared.settings.sensitive_keys.extend(names))
+        self.with(|backends| backends.settings.sensitive_keys.extend(names))
     }
 
     /// Forgets the key names so far, the built-in ones included. Marked secrets stay redacted.
     pub fn clear_redacted_keys(self) -> Self {
-        self.with(|shared| shared.settings.sensitive_keys = Default::default())
+        self.with(|backends| backends.settings.sensitive_keys = Default::default())
     }
 
     /// Whether untidy arguments with one lossless reading are converted. They are by default.
     pub fn convert_arguments(self, convert: bool) -> Self {
-        self.with(|shared| shared.settings.convert_arguments = convert)
+        self.with(|backends| backends.settings.convert_arguments = convert)
     }
 
     /// Whether all the calls in a reply run at once. By default only consecutive `read_only`
     /// calls do.
     pub fn parallel_writes(self, parallel: bool) -> Self {
-        self.with(|shared| shared.settings.parallel_writes = parallel)
+        self.with(|backends| backends.settings.parallel_writes = parallel)
     }
 
     /// Whether a write is refused once an earlier call in the same reply has failed or is held for
@@ -136,71 +130,71 @@ impl RegistryBuilder {
 
     /// The longest argument text. The default is 1 MiB.
     pub fn max_argument_bytes(self, bytes: usize) -> Self {
-        self.with(|shared| shared.settings.max_argument_bytes = bytes)
+        self.with(|backends| backends.settings.max_argument_bytes = bytes)
     }
 
     /// The deepest nesting in arguments, up to 100. The default is 64.
     pub fn max_depth(self, depth: usize) -> Self {
-        self.with(|shared| shared.settings.max_depth = depth)
+        self.with(|backends| backends.settings.max_depth = depth)
     }
 
     /// The most calls in one reply. The default is 128.
     pub fn max_calls(self, calls: usize) -> Self {
-        self.with(|shared| shared.settings.max_calls = calls)
+        self.with(|backends| backends.settings.max_calls = calls)
     }
 
     /// The longest reply, or what a stream adds up to. The default is 8 MiB.
     pub fn max_reply_bytes(self, bytes: usize) -> Self {
-        self.with(|shared| shared.settings.max_reply_bytes = bytes)
+        self.with(|backends| backends.settings.max_reply_bytes = bytes)
     }
 
     /// The most text of one result that a model is sent. The default is 256 KiB.
     pub fn max_result_bytes(self, bytes: usize) -> Self {
-        self.with(|shared| shared.settings.max_result_bytes = bytes)
+        self.with(|backends| backends.settings.max_result_bytes = bytes)
     }
 
     /// The most media of one result that a model is sent, as base64. The default is 5 MiB.
     pub fn max_media_bytes(self, bytes: usize) -> Self {
-        self.with(|shared| shared.settings.max_media_bytes = bytes)
+        self.with(|backends| backends.settings.max_media_bytes = bytes)
     }
 
     /// Keeps rate limits and budgets in `store`, so that they hold across processes.
     pub fn limit_store(self, store: impl LimitStore) -> Self {
-        self.with(|shared| shared.limits = Some(Box::new(store)))
+        self.with(|backends| backends.limits = Some(Box::new(store)))
     }
 
     /// Whether rate limits are enforced by each process alone while the limit store is down. By
     /// default such calls are refused. Budgets never fall back.
     pub fn local_rate_limit_fallback(self, fall_back: bool) -> Self {
-        self.with(|shared| shared.settings.local_rate_limit_fallback = fall_back)
+        self.with(|backends| backends.settings.local_rate_limit_fallback = fall_back)
     }
 
     /// Keeps idempotency and approval records in `store`, so that they outlive the process.
     pub fn record_store(mut self, store: impl RecordStore) -> Self {
         self.has_record_store = true;
-        self.with(|shared| shared.records = Box::new(store))
+        self.with(|backends| backends.records = Box::new(store))
     }
 
     /// Keys the stored digests that cover a secret argument, so that a PIN cannot be guessed from
     /// one. It needs at least 16 random bytes, the same in every process.
     pub fn digest_key(self, key: impl AsRef<[u8]>) -> Self {
-        self.with(|shared| shared.digest_key = Some(key.as_ref().to_vec()))
+        self.with(|backends| backends.digest_key = Some(key.as_ref().to_vec()))
     }
 
     /// How long the policy, a store or the audit sink may take to answer. The default is 5 s.
     pub fn store_timeout(self, timeout: Duration) -> Self {
-        self.with(|shared| shared.settings.store_timeout = timeout)
+        self.with(|backends| backends.settings.store_timeout = timeout)
     }
 
     /// How long a running call may go without renewing its idempotency key before its outcome
     /// counts as unknown. The default is 30 s.
     pub fn lease(self, lease: Duration) -> Self {
-        self.with(|shared| shared.settings.lease = lease)
+        self.with(|backends| backends.settings.lease = lease)
     }
 
     /// Sends an event for each decision to `sink`.
     pub fn audit(self, sink: impl AuditSink) -> Self {
-        self.with(|shared| shared.audit = Some(Box::new(sink)))
+        self.with(|backends| backends.audit = Some(Box::new(sink)))
     }
 
     /// Checks and compiles every tool. It spawns nothing, and needs no runtime.
@@ -208,26 +202,35 @@ impl RegistryBuilder {
     /// # Errors
     /// With every mistake that was found.
     pub fn build(self) -> Result<Registry, BuildError> {
-        let Self { mut shared, tools, dynamic, has_record_store } = self;
-        let mut problems = shared.settings.problems();
-        if shared.digest_key.as_ref().is_some_and(|key| key.len() < SHORTEST_DIGEST_KEY) {
+        let Self { mut backends, states, middleware, tools, dynamic, has_record_store } = self;
+        let mut problems = backends.settings.problems();
+        if backends.digest_key.as_ref().is_some_and(|key| key.len() < SHORTEST_DIGEST_KEY) {
             problems.push(format!("`digest_key` needs at least {SHORTEST_DIGEST_KEY} bytes"));
         }
         if !has_record_store {
             // These records end with the process, so their key may too.
-            shared.digest_key.get_or_insert_with(|| crate::text::random_id().into_bytes());
+            backends.digest_key.get_or_insert_with(|| crate::text::random_id().into_bytes());
         }
+        let mut shared = Shared {
+            table: Table::default(),
+            backends: Arc::new(backends),
+            states: Arc::new(states),
+            middleware,
+            observer: Observer::of_unknown_tools(),
+            changes: watch::Sender::new(()),
+        };
         problems.extend(tools.iter().flat_map(|tools| tools.problems.clone()));
+        // Two paths in `tools!` may lead to one fn.
         let mut seen = HashSet::new();
         let entries = tools.iter().flat_map(|tools| &tools.entries);
         for entry in entries.filter(|entry| seen.insert(std::ptr::from_ref(**entry))) {
-            match Tool::compile(entry.declare(), &shared) {
+            match shared.compile(entry.declare()) {
                 Ok(tool) => problems.extend(shared.table.insert_fixed(tool).err()),
                 Err(more) => problems.extend(more),
             }
         }
         for tool in dynamic {
-            match Tool::compile(tool.0, &shared) {
+            match shared.compile(tool.0) {
                 Ok(tool) => problems.extend(shared.table.insert(tool).err()),
                 Err(more) => problems.extend(more),
             }
@@ -239,8 +242,8 @@ impl RegistryBuilder {
         }
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Shared)) -> Self {
-        change(&mut self.shared);
+    fn with(mut self, change: impl FnOnce(&mut Backends)) -> Self {
+        change(&mut self.backends);
         self
     }
 }

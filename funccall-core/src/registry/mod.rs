@@ -1,29 +1,23 @@
 //! The set of tools, and what they share.
 
 mod builder;
+mod records;
 mod table;
 
 use std::fmt;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use tokio::task::JoinHandle;
-use tokio::time::Instant;
 
 pub use self::builder::{BuildError, RegistryBuilder};
 use self::table::Table;
-use crate::audit::ErasedSink;
-use crate::chain::contain::{Stopped, contain};
-use crate::chain::meters::Meters;
-use crate::chain::middleware::Middleware;
-use crate::chain::refusals::Refusals;
-use crate::context::Scope;
+use crate::DynamicTool;
+use crate::backends::Backends;
+use crate::guards::middleware::Layer;
 use crate::inject::TypeMap;
-use crate::policy::ErasedPolicy;
-use crate::settings::Settings;
-use crate::store::{ErasedLimits, ErasedRecords, MemoryLimits};
-use crate::tool::Tool;
-use crate::{BoxError, Caller, DynamicTool, ToolError, Toolbox};
+use crate::observe::Observer;
+use crate::tool::spec::Declared;
+use crate::tool::{Home, Tool};
 
 /// All of an app's tools, with their guards. Build it once; clones are cheap and share everything.
 ///
@@ -47,20 +41,11 @@ pub struct Registry(Arc<Shared>);
 
 pub(crate) struct Shared {
     pub(crate) table: Table,
-    pub(crate) settings: Settings,
+    pub(crate) backends: Arc<Backends>,
     pub(crate) states: Arc<TypeMap>,
-    pub(crate) policy: Option<Box<dyn ErasedPolicy>>,
-    pub(crate) middleware: Vec<Middleware>,
-    pub(crate) local_limits: MemoryLimits,
-    pub(crate) limits: Option<Box<dyn ErasedLimits>>,
-    pub(crate) records: Box<dyn ErasedRecords>,
-    pub(crate) digest_key: Option<Vec<u8>>,
-    pub(crate) audit: Option<Box<dyn ErasedSink>>,
+    pub(crate) middleware: Vec<Layer>,
     /// For calls that name no tool.
-    pub(crate) refusals: Arc<Refusals>,
-    pub(crate) meters: Meters,
-    /// Each background task holds a receiver.
-    tasks: watch::Sender<()>,
+    pub(crate) observer: Observer,
     changes: watch::Sender<()>,
 }
 
@@ -70,17 +55,12 @@ impl Registry {
         RegistryBuilder::new()
     }
 
-    /// The tools in one caller's hands. This is the only way to list or run them.
-    pub fn toolbox(&self, caller: &Caller) -> Toolbox {
-        Toolbox::new(self.clone(), Scope::new(caller.clone(), self.0.states.clone()))
-    }
-
     /// Adds a tool while calls run.
     ///
     /// # Errors
     /// If the tool has a mistake in it, or its name is taken.
     pub fn add(&self, tool: DynamicTool) -> Result<(), BuildError> {
-        let tool = Tool::compile(tool.0, &self.0).map_err(BuildError::new)?;
+        let tool = self.0.compile(tool.0).map_err(BuildError::new)?;
         self.0.table.insert(tool).map_err(|clash| BuildError::new(vec![clash]))?;
         self.0.changes.send_replace(());
         Ok(())
@@ -97,7 +77,7 @@ impl Registry {
     }
 
     /// The JSON Schema of a tool's arguments, whoever may use it. For a model, use
-    /// [`Toolbox::list`].
+    /// [`Toolbox::list`](crate::Toolbox::list).
     pub fn schema(&self, name: &str) -> Option<serde_json::Value> {
         self.0.table.find(name).map(|tool| tool.info.schema().clone())
     }
@@ -110,7 +90,7 @@ impl Registry {
     /// Waits for work that outlives its call: started calls with `idempotency`, and writes to the
     /// record store and the audit trail. Call it at shutdown, once no new calls arrive.
     pub async fn drain(&self) {
-        self.0.tasks.closed().await;
+        self.0.backends.drain().await;
     }
 
     #[inline]
@@ -118,40 +98,17 @@ impl Registry {
         &self.0
     }
 
-    /// Starts a task that `drain` waits for, unless there is no runtime.
-    pub(crate) fn spawn(
-        &self,
-        work: impl Future<Output = ()> + Send + 'static,
-    ) -> Option<JoinHandle<()>> {
-        let running = self.0.tasks.subscribe();
-        Some(tokio::runtime::Handle::try_current().ok()?.spawn(async move {
-            work.await;
-            drop(running);
-        }))
+    #[inline]
+    pub(crate) fn backends(&self) -> &Arc<Backends> {
+        &self.0.backends
     }
 }
 
 impl Shared {
-    /// Whether steps 3 and 4 ask anything outside this process.
-    #[inline]
-    pub(crate) fn admits_slowly(&self) -> bool {
-        self.policy.is_some() || self.limits.is_some()
-    }
-
-    /// Asks the app's policy, store or sink. If it fails, hangs or panics, `what` is unavailable.
-    pub(crate) async fn bounded<T>(
-        &self,
-        what: &str,
-        ask: impl Future<Output = Result<T, BoxError>>,
-    ) -> Result<T, ToolError> {
-        let bound = self.settings.store_timeout;
-        match contain(Some(Instant::now() + bound), ask).await {
-            Ok(answer) => answer.map_err(|cause| ToolError::unavailable(what, cause)),
-            Err(Stopped::Deadline) => {
-                Err(ToolError::unavailable(what, format_args!("no answer within {bound:?}")))
-            }
-            Err(Stopped::Panic(text)) => Err(ToolError::unavailable(what, text)),
-        }
+    fn compile(&self, declared: Declared) -> Result<Tool, Vec<String>> {
+        let home =
+            Home { backends: &self.backends, states: &self.states, middleware: &self.middleware };
+        Tool::compile(declared, &home)
     }
 }
 

@@ -2,21 +2,17 @@
 
 use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::handler::{Arguments, Facts, Parsed, Work};
-use super::options::Condition;
 use super::spec::{Declared, Spec};
+use super::untyped::{self, Step};
 use crate::output::IntoOutput;
 use crate::{
     Access, Approval, Budget, Context, Idempotency, Next, Output, RateLimit, Request, Retry,
     ToolError,
 };
-
-type Step<T> = Box<dyn Fn(Context, Value) -> Work<'static, T> + Send + Sync>;
 
 /// A tool made from a name, a JSON Schema and an async closure. It goes through the same chain as
 /// a `#[tool]` fn, and cannot be built until its access is stated.
@@ -130,17 +126,17 @@ impl DynamicToolBuilder {
 
     /// Adds a rate limit, such as `"10/s"`.
     pub fn rate_limit(self, limit: impl Into<RateLimit>) -> Self {
-        self.with(|spec| spec.rate_limits.push(limit.into()))
+        self.with(|spec| spec.guards.rate_limits.add(limit.into()))
     }
 
     /// Sets one deadline for the whole call.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.with(|spec| spec.timeout = Some(timeout))
+        self.with(|spec| spec.guards.timeout.set(timeout))
     }
 
     /// Repeats the call after a [transient](ToolError::transient) error.
     pub fn retry(self, retry: Retry) -> Self {
-        self.with(|spec| spec.retry = Some(retry))
+        self.with(|spec| spec.guards.retry.set(retry))
     }
 
     /// Adds a check on the validated arguments.
@@ -164,22 +160,22 @@ impl DynamicToolBuilder {
 
     /// Runs the tool at most once for each key.
     pub fn idempotency(self, idempotency: Idempotency) -> Self {
-        self.with(|spec| spec.idempotency = Some(idempotency))
+        self.with(|spec| spec.guards.idempotency.set(idempotency))
     }
 
     /// Holds calls for a person.
     pub fn approval(self, approval: Approval) -> Self {
-        self.with(|spec| spec.approval = Some(approval))
+        self.with(|spec| spec.guards.approval.set(approval))
     }
 
     /// Adds a limit on an amount.
     pub fn budget(self, budget: Budget) -> Self {
-        self.with(|spec| spec.budgets.push(budget))
+        self.with(|spec| spec.guards.budgets.add(budget))
     }
 
     /// Lets `running` calls run at once in this process, and `queue` more wait.
     pub fn concurrency(self, running: u32, queue: u32) -> Self {
-        self.with(|spec| spec.concurrency(running, Some(queue)))
+        self.with(|spec| spec.guards.concurrency.set(running, queue))
     }
 
     /// Publishes the JSON Schema of the result. It is not enforced.
@@ -190,19 +186,7 @@ impl DynamicToolBuilder {
     /// Finishes the tool. Mistakes in it are reported when it is registered.
     pub fn build(self) -> DynamicTool {
         let Self { spec, body, checks, location } = self;
-        let stated_default = |name: &String| spec.schema["properties"][name]["default"].clone();
-        let with_default = |name: &String| (name.clone(), stated_default(name));
-        let code = Arc::new(Code {
-            body,
-            checks,
-            key: spec.idempotency.iter().flat_map(|i| &i.parameters).map(with_default).collect(),
-            when: spec.approval.as_ref().and_then(|approval| approval.when.clone()),
-            costs: spec.budgets.iter().map(|budget| with_default(&budget.cost)).collect(),
-        });
-        let parse = Box::new(move |text: &str| {
-            Ok(Box::new(Untyped { code: code.clone(), arguments: serde_json::from_str(text)? })
-                as Parsed)
-        });
+        let parse = untyped::parser(&spec, body, checks);
         DynamicTool(Declared {
             spec,
             parse,
@@ -213,47 +197,6 @@ impl DynamicToolBuilder {
     fn with(mut self, change: impl FnOnce(&mut Spec)) -> Self {
         change(&mut self.spec);
         self
-    }
-}
-
-struct Code {
-    body: Step<Output>,
-    checks: Vec<Step<()>>,
-    /// Parameters, each with its default.
-    key: Vec<(String, Value)>,
-    when: Option<Condition>,
-    costs: Vec<(String, Value)>,
-}
-
-struct Untyped {
-    code: Arc<Code>,
-    arguments: Value,
-}
-
-impl Arguments for Untyped {
-    fn check<'a>(&'a self, context: &'a Context) -> Option<Work<'a, ()>> {
-        self.code.checks.first()?;
-        Some(Box::pin(async move {
-            for check in &self.code.checks {
-                check(context.clone(), self.arguments.clone()).await?;
-            }
-            Ok(())
-        }))
-    }
-
-    fn weigh(self: Box<Self>, _: &Context, facts: &mut Facts) -> Result<Parsed, ToolError> {
-        for (name, default) in &self.code.key {
-            facts.key(self.arguments.get(name).unwrap_or(default))?;
-        }
-        facts.when(self.code.when.as_ref().is_none_or(|when| when(&self.arguments)));
-        for (name, default) in &self.code.costs {
-            facts.costs.push(self.arguments.get(name).unwrap_or(default).as_u64());
-        }
-        Ok(self)
-    }
-
-    fn run(self: Box<Self>, context: &Context) -> Work<'_, Output> {
-        (self.code.body)(context.clone(), self.arguments)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::handler::Parsed;
 use super::spec::{Declared, Spec};
+use crate::handler::Parsed;
 
 /// What `#[tool]` registers.
 #[derive(Debug)]

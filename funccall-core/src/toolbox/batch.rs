@@ -61,7 +61,7 @@ impl Toolbox {
     /// Undoes the export's renaming of the tool and its parameters.
     fn job(&self, format: Option<Format>, found: &mut Found) -> Job {
         let tool = self.find_exported(format, &found.name);
-        let call = found.take_call(format, tool.as_ref().map(|tool| &tool.info), self.settings());
+        let call = found.take_call(format, tool.as_ref().map(|tool| &*tool.info), self.settings());
         Job {
             call,
             refusal: found.refusal.take().map(|error| error.by(Guard::Reply)),

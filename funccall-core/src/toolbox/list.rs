@@ -89,7 +89,7 @@ impl<'a> Iterator for ToolIter<'a> {
     type Item = &'a ToolInfo;
 
     fn next(&mut self) -> Option<&'a ToolInfo> {
-        self.0.next().map(|tool| &tool.info)
+        self.0.next().map(|tool| &*tool.info)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

@@ -1,11 +1,12 @@
 //! One caller's view of a registry.
 
+mod approvals;
 mod batch;
 mod list;
+mod lookup;
 mod respond;
 mod turn;
 
-use std::borrow::{Borrow, Cow};
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
@@ -13,12 +14,9 @@ use std::sync::Arc;
 pub use self::list::{ToolIter, ToolList};
 pub use self::respond::ReplyStream;
 pub use self::turn::Turn;
-use crate::chain::auth;
-use crate::chain::contain::contain;
 use crate::context::Scope;
 use crate::settings::Settings;
-use crate::tool::Tool;
-use crate::{Call, Caller, ErrorCode, Guard, Need, Output, Progress, Registry, ToolError, chain};
+use crate::{Call, Caller, Output, Progress, Registry, ToolError};
 
 /// The tools in one caller's hands, with the rest of their request. Clones are cheap.
 ///
@@ -38,11 +36,15 @@ pub struct Toolbox {
     scope: Arc<Scope>,
 }
 
-impl Toolbox {
-    pub(crate) fn new(registry: Registry, scope: Scope) -> Self {
-        Self { registry, scope: Arc::new(scope) }
+impl Registry {
+    /// The tools in one caller's hands. This is the only way to list or run them.
+    pub fn toolbox(&self, caller: &Caller) -> Toolbox {
+        let scope = Scope::new(caller.clone(), self.shared().states.clone());
+        Toolbox { registry: self.clone(), scope: Arc::new(scope) }
     }
+}
 
+impl Toolbox {
     /// A toolbox with just these of its tools, for listing and calling alike. It can only narrow.
     #[must_use]
     pub fn only(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
@@ -97,61 +99,13 @@ impl Toolbox {
         self.run(call)
     }
 
-    #[inline]
-    fn run<'a>(
-        &'a self,
-        call: impl Borrow<Call> + Send + 'a,
-    ) -> impl Future<Output = Result<Output, ToolError>> + Send + 'a {
-        chain::run(self, call)
-    }
-
-    /// Records a call that is refused before it enters the chain.
-    fn refuse(&self, call: &Call, error: ToolError) -> ToolError {
-        chain::refusals::refuse(self, call, error)
-    }
-
-    async fn usable_tools(&self) -> Result<Vec<Arc<Tool>>, ToolError> {
-        let shared = self.registry.shared();
-        let tools = shared.table.sorted(|tool| self.scope.includes(&tool.info.name));
-        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
-        let late = |_| {
-            ToolError::new(ErrorCode::Timeout, "Time ran out while listing tools.")
-                .by(Guard::Deadline)
-        };
-        let allowed = contain(self.scope.deadline, auth::decide(shared, &self.scope, &needs))
-            .await
-            .map_err(late)??;
-        Ok(tools.into_iter().zip(allowed).filter_map(|(tool, ok)| ok.then_some(tool)).collect())
-    }
-
     fn settings(&self) -> &Settings {
-        &self.registry.shared().settings
-    }
-
-    /// The run-time tool that a provider knows as `name`, because it forbids the real one.
-    fn find_by_portable_name(&self, name: &str) -> Option<Arc<Tool>> {
-        let tool = self.registry.shared().table.find_by_portable_name(name);
-        tool.filter(|tool| self.scope.includes(&tool.info.name))
+        &self.registry.backends().settings
     }
 
     fn with(mut self, change: impl FnOnce(&mut Scope)) -> Self {
         change(Arc::make_mut(&mut self.scope));
         self
-    }
-
-    #[inline]
-    pub(crate) fn registry(&self) -> &Registry {
-        &self.registry
-    }
-
-    #[inline]
-    pub(crate) fn scope(&self) -> &Arc<Scope> {
-        &self.scope
-    }
-
-    #[inline]
-    pub(crate) fn find(&self, name: &str) -> Option<Cow<'_, Arc<Tool>>> {
-        self.registry.shared().table.find(name).filter(|_| self.scope.includes(name))
     }
 }
 

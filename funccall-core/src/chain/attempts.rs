@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Run;
-use crate::tool::handler::{Parsed, Work};
-use crate::{Output, Retry, ToolError};
-
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+use crate::handler::{Parsed, Work};
+use crate::{Output, ToolError};
 
 #[inline]
 pub(super) async fn attempts(
@@ -25,14 +22,13 @@ pub(super) async fn attempts(
         return Err(run.timed_out());
     }
     context.set_attempt(1);
-    let first = match tool.retry.as_ref().and_then(|retry| retry.attempt_timeout) {
+    let first = match tool.guards.retry.attempt_timeout() {
         None => Some(arguments.run(context).await.map_err(|error| own(run, error))),
         limit => attempt(run, arguments, limit).await,
     };
-    match (first, &tool.retry) {
-        (Some(Ok(output)), _) => Ok(output),
-        (Some(Err(error)), None) => Err(error),
-        (failed, retry) => again(run, retry.unwrap_or_default(), failed, text).await,
+    match first {
+        Some(Ok(output)) => Ok(output),
+        failed => again(run, failed, text).await,
     }
 }
 
@@ -60,18 +56,13 @@ fn attempt(
 
 fn again<'a>(
     run: Run<'a>,
-    retry: Retry,
     mut last: Option<Result<Output, ToolError>>,
     text: &'a str,
 ) -> Work<'a, Output> {
     Box::pin(async move {
-        let waits = ExponentialBuilder::new()
-            .with_min_delay(retry.backoff)
-            .with_max_delay(LONGEST_BACKOFF.max(retry.backoff))
-            .with_max_times(retry.attempts as usize - 1)
-            .with_jitter();
+        let retry = &run.tool.guards.retry;
         let mut has_hung = false;
-        for wait in waits.build() {
+        for wait in retry.waits() {
             has_hung |= last.is_none();
             let is_repeatable = last
                 .as_ref()
@@ -85,7 +76,7 @@ fn again<'a>(
             let arguments = (run.tool.parse)(text)
                 .map_err(|_| ToolError::internal("the arguments did not parse twice"))?;
             run.context.set_attempt(run.context.attempt() + 1);
-            last = attempt(run, arguments, retry.attempt_timeout).await;
+            last = attempt(run, arguments, retry.attempt_timeout()).await;
         }
         match last {
             // "Nothing happened" would not be true of the attempt that hung.

@@ -1,5 +1,7 @@
 //! The typed side of a tool, as the chain sees it.
 
+mod key_spelling;
+
 use std::pin::Pin;
 
 use serde::Serialize;
@@ -38,7 +40,7 @@ pub struct Facts {
 impl Facts {
     /// Adds one part of the idempotency key.
     pub fn key<T: Serialize + ?Sized>(&mut self, part: &T) -> Result<(), ToolError> {
-        let text = crate::records::canonical::spell(part).map_err(|why| {
+        let text = key_spelling::spell(part).map_err(|why| {
             ToolError::internal(format_args!("the idempotency key has no stable form: {why}"))
         })?;
         self.key.push(text);

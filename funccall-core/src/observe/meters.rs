@@ -46,12 +46,6 @@ impl Outcome {
     }
 }
 
-impl From<Option<ErrorCode>> for Outcome {
-    fn from(error: Option<ErrorCode>) -> Self {
-        error.map_or(Self::Ok, Self::Error)
-    }
-}
-
 /// One tool's metric keys, each made once so that counting allocates nothing.
 pub(crate) struct Meters {
     tool: Arc<str>,

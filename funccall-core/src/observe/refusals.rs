@@ -1,5 +1,5 @@
-//! Calls refused at steps 2 to 4 cost their sender nothing, so their records are folded: at most
-//! one a second for each tool and code, with the count.
+//! Calls that are not admitted cost their sender nothing, so their records are folded: at most one
+//! a second for each tool and code, with the count.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,8 +8,9 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use crate::audit::{AuditEvent, AuditKind};
+use crate::backends::Backends;
 use crate::context::Scope;
-use crate::{Call, ErrorCode, Registry, ToolError, Toolbox};
+use crate::{ErrorCode, ToolError};
 
 const WINDOW: Duration = Duration::from_secs(1);
 
@@ -17,15 +18,16 @@ pub(crate) struct Refusals {
     /// `None` stands for every name that is not a tool's.
     tool: Option<String>,
     windows: Mutex<Vec<Window>>,
-    fallback_quiet_until: Mutex<Option<Instant>>,
 }
 
+/// The refusals with one error code.
 struct Window {
     code: ErrorCode,
     quiet_until: Instant,
     held: Option<Fold>,
 }
 
+/// Refusals that have not been written yet.
 struct Fold {
     count: u64,
     first: ToolError,
@@ -33,27 +35,14 @@ struct Fold {
     scope: Option<Arc<Scope>>,
 }
 
-/// Records a call that is refused before it enters the chain.
-pub(crate) fn refuse(toolbox: &Toolbox, call: &Call, mut error: ToolError) -> ToolError {
-    error.mark_as_answer();
-    let (registry, tool) = (toolbox.registry(), toolbox.find(&call.name));
-    let (refusals, meters) = match &tool {
-        Some(tool) => (&tool.refusals, &tool.meters),
-        None => (&registry.shared().refusals, &registry.shared().meters),
-    };
-    meters.count(Some(error.code()).into(), None);
-    refusals.note(registry, toolbox.scope(), &error, Instant::now());
-    error
-}
-
 impl Refusals {
     pub(crate) fn new(tool: Option<String>) -> Self {
-        Self { tool, windows: Mutex::default(), fallback_quiet_until: Mutex::default() }
+        Self { tool, windows: Mutex::default() }
     }
 
     pub(super) fn note(
         self: &Arc<Self>,
-        registry: &Registry,
+        backends: &Arc<Backends>,
         scope: &Arc<Scope>,
         error: &ToolError,
         now: Instant,
@@ -71,22 +60,24 @@ impl Refusals {
             scope: Some(scope.clone()),
         });
         fold.count += 1;
+        // A record that stands for several callers names none of them.
         let who = (scope.caller.id(), scope.caller.tenant());
         fold.scope.take_if(|first| (first.caller.id(), first.caller.tenant()) != who);
         let (is_first, quiet_until) = (fold.count == 1, window.quiet_until);
         drop(windows);
         if now >= quiet_until {
-            self.flush(registry, at, now);
+            self.flush(backends, at, now);
         } else if is_first {
-            let (this, owner) = (self.clone(), registry.clone());
-            registry.spawn(async move {
+            // No later refusal may come to write this one out.
+            let (this, owner) = (self.clone(), backends.clone());
+            backends.spawn(async move {
                 tokio::time::sleep_until(quiet_until).await;
                 this.flush(&owner, at, Instant::now());
             });
         }
     }
 
-    fn flush(&self, registry: &Registry, at: usize, now: Instant) {
+    fn flush(&self, backends: &Arc<Backends>, at: usize, now: Instant) {
         let mut windows = self.windows.lock();
         let window = &mut windows[at];
         let is_due = now >= window.quiet_until;
@@ -100,19 +91,11 @@ impl Refusals {
         let trace_id = scope.as_ref().filter(|_| count == 1).map(|scope| scope.trace_id());
         let (outcome, error, cause) = (first.code().as_str(), first.message(), first.cause());
         tracing::warn!(target: "funccall", tool, caller = id, tenant, trace_id, outcome, count, error, cause, "tool call refused");
-        if registry.shared().audit.is_some() {
+        if backends.audit.is_some() {
             let mut event = AuditEvent::about(AuditKind::Finished, tool, id, tenant);
             (event.error, event.guard, event.count) = (Some(first.code()), first.guard(), count);
             event.trace_id = trace_id.map(Into::into);
-            registry.audit_later(event);
-        }
-    }
-
-    pub(super) fn note_fallback(&self, cause: Option<&str>) {
-        let (now, mut quiet_until) = (Instant::now(), self.fallback_quiet_until.lock());
-        if quiet_until.is_none_or(|until| now >= until) {
-            *quiet_until = Some(now + WINDOW);
-            tracing::warn!(target: "funccall", cause, "the limit store did not answer, so rate limits are local");
+            backends.audit_later(event);
         }
     }
 }

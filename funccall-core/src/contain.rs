@@ -1,4 +1,4 @@
-//! Steps 1 and 2: stops a future at its deadline, and keeps its panic from spreading.
+//! Stops a future at its deadline, and keeps its panic from spreading.
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -6,9 +6,10 @@ use tracing::field::Empty;
 use tracing::level_filters::LevelFilter;
 use tracing::{Level, Span};
 
-use super::Run;
+use super::Observer;
 use super::meters::Outcome;
 use crate::audit::{AuditEvent, AuditKind};
+use crate::guards::CallRef;
 use crate::text::{excerpt, is_plain};
 use crate::{Call, ErrorCode, Guard, Output, ToolError};
 
@@ -16,8 +17,15 @@ use crate::{Call, ErrorCode, Guard, Output, ToolError};
 const LONGEST_ID: usize = 128;
 const LONGEST_TEXT: usize = 4096;
 
+/// A call, and its tool's observer.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<'a> {
+    pub(crate) call: CallRef<'a>,
+    pub(crate) observer: &'a Observer,
+}
+
 /// Reports a call exactly once, even if its future is dropped.
-pub(super) struct Watch<'a> {
+pub(crate) struct Watch<'a> {
     run: Run<'a>,
     call: &'a Call,
     span: Option<Span>,
@@ -26,27 +34,25 @@ pub(super) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     #[inline]
-    pub(super) fn new(run: Run<'a>, call: &'a Call) -> Self {
+    pub(crate) fn new(run: Run<'a>, call: &'a Call) -> Self {
         Self { run, call, span: None, is_reported: false }
     }
 
-    pub(super) fn refused(&mut self, mut error: ToolError) -> ToolError {
-        error.mark_as_answer();
+    pub(crate) fn refused(&mut self, mut error: ToolError) -> ToolError {
         self.is_reported = true;
-        let Run { registry, tool, context } = self.run;
-        tool.meters.count(Outcome::Error(error.code()), None);
-        tool.refusals.note(registry, context.scope(), &error, context.arrived());
+        let CallRef { backends, context, .. } = self.run.call;
+        self.run.observer.refused(backends, context.scope(), &mut error, context.arrived());
         error
     }
 
     /// Whether anyone listens, so that the call needs its span.
     #[inline]
-    pub(super) fn is_traced() -> bool {
+    pub(crate) fn is_traced() -> bool {
         LevelFilter::current() >= Level::INFO
     }
 
-    pub(super) fn open(&mut self) -> Span {
-        let (tool, context) = (&self.run.tool.info, self.run.context);
+    pub(crate) fn open(&mut self) -> Span {
+        let (tool, context) = (&self.run.call.tool, self.run.call.context);
         let (caller, tenant) = (context.caller().id(), context.caller().tenant());
         let span = tracing::info_span!(
             target: "funccall",
@@ -71,12 +77,12 @@ impl<'a> Watch<'a> {
 
     /// Completes `result`, and returns the audit event to write.
     #[inline]
-    pub(super) fn finish(
+    pub(crate) fn finish(
         &mut self,
         result: &mut Result<Output, ToolError>,
     ) -> Option<Box<AuditEvent>> {
         self.is_reported = true;
-        let context = self.run.context;
+        let context = self.run.call.context;
         let duration = context.arrived().elapsed();
         match result {
             Ok(output) => {
@@ -91,7 +97,7 @@ impl<'a> Watch<'a> {
     #[cold]
     fn complete(&self, error: &mut ToolError) {
         // Middleware may have given up on a call that is still queued.
-        self.run.context.abandon();
+        self.run.call.context.abandon();
         scrub(self.run, error, &self.call.arguments);
         error.mark_as_answer();
         if let Some(request) = error.approval_mut() {
@@ -107,11 +113,11 @@ impl<'a> Watch<'a> {
         duration: Duration,
     ) -> Option<Box<AuditEvent>> {
         let report = Report { run: self.run, sent: &self.call.arguments, result, duration };
-        self.run.tool.meters.count(report.outcome(), Some(duration));
+        self.run.observer.meters.count(report.outcome(), Some(duration));
         if LevelFilter::current() != LevelFilter::OFF {
             report.log(self.span.as_ref().unwrap_or(&Span::none()));
         }
-        self.run.shared().audit.is_some().then(|| Box::new(report.event(kind)))
+        self.run.call.backends.audit.is_some().then(|| Box::new(report.event(kind)))
     }
 }
 
@@ -119,11 +125,11 @@ impl Drop for Watch<'_> {
     #[inline]
     fn drop(&mut self) {
         if !self.is_reported {
-            self.run.context.abandon();
+            self.run.call.context.abandon();
             if let Some(event) =
-                self.report(AuditKind::Cancelled, None, self.run.context.arrived().elapsed())
+                self.report(AuditKind::Cancelled, None, self.run.call.context.arrived().elapsed())
             {
-                self.run.registry.audit_later(*event);
+                self.run.call.backends.audit_later(*event);
             }
         }
     }
@@ -133,21 +139,21 @@ impl Drop for Watch<'_> {
 fn scrub(run: Run<'_>, error: &mut ToolError, sent: &str) {
     if matches!(error.guard(), None | Some(Guard::Check | Guard::Middleware)) {
         for text in
-            [sent].into_iter().chain(run.context.accepted(sent).filter(|text| *text != sent))
+            [sent].into_iter().chain(run.call.context.accepted(sent).filter(|text| *text != sent))
         {
-            run.tool.info.contract.scrub(error, text, &run.shared().settings);
+            run.call.tool.contract.scrub(error, text, &run.call.backends.settings);
         }
     }
 }
 
 /// The event that must be written before a write runs.
-pub(super) fn starting(run: Run<'_>, text: &str) -> AuditEvent {
-    Report { run, sent: text, result: None, duration: run.context.arrived().elapsed() }
+pub(crate) fn starting(run: Run<'_>, text: &str) -> AuditEvent {
+    Report { run, sent: text, result: None, duration: run.call.context.arrived().elapsed() }
         .event(AuditKind::Starting)
 }
 
 /// Reports a call that ended after its caller had stopped waiting.
-pub(super) fn settled(run: Run<'_>, text: &str, mut result: Result<Output, ToolError>) {
+pub(crate) fn settled(run: Run<'_>, text: &str, mut result: Result<Output, ToolError>) {
     if let Err(error) = &mut result {
         scrub(run, error, text);
     }
@@ -155,10 +161,10 @@ pub(super) fn settled(run: Run<'_>, text: &str, mut result: Result<Output, ToolE
         run,
         sent: text,
         result: Some(&result),
-        duration: run.context.arrived().elapsed(),
+        duration: run.call.context.arrived().elapsed(),
     };
     report.log(&Span::current());
-    run.registry.audit_later(report.event(AuditKind::Settled));
+    run.call.backends.audit_later(report.event(AuditKind::Settled));
 }
 
 struct Report<'a> {
@@ -185,15 +191,16 @@ impl Report<'_> {
 
     /// Arguments that failed validation are never shown: a secret may sit under a misspelt key.
     fn arguments(&self) -> Option<String> {
-        let (text, settings) = (self.run.context.accepted(self.sent)?, &self.run.shared().settings);
-        if !self.run.tool.may_be_sensitive && is_plain(text) {
+        let (text, settings) =
+            (self.run.call.context.accepted(self.sent)?, &self.run.call.backends.settings);
+        if !self.run.observer.may_be_sensitive && is_plain(text) {
             return Some(text.into());
         }
-        Some(self.run.tool.info.contract.redacted(text, settings))
+        Some(self.run.call.tool.contract.redacted(text, settings))
     }
 
     fn log(&self, span: &Span) {
-        let (context, outcome) = (self.run.context, self.outcome());
+        let (context, outcome) = (self.run.call.context, self.outcome());
         if let Some(error_type) = outcome.error_type() {
             span.record("error.type", error_type).record("otel.status_code", "ERROR");
         }
@@ -207,7 +214,7 @@ impl Report<'_> {
                     target: "funccall",
                     parent: span,
                     Level::$level,
-                    tool = self.run.tool.info.name(),
+                    tool = self.run.call.tool.name(),
                     caller = context.caller().id(),
                     tenant = context.caller().tenant(),
                     trace_id = context.trace_id(),
@@ -230,10 +237,10 @@ impl Report<'_> {
     }
 
     fn event(&self, kind: AuditKind) -> AuditEvent {
-        let (context, caller) = (self.run.context, self.run.context.caller());
+        let (context, caller) = (self.run.call.context, self.run.call.context.caller());
         let mut event = AuditEvent::about(
             kind,
-            Some(self.run.tool.info.name()),
+            Some(self.run.call.tool.name()),
             Some(caller.id()),
             caller.tenant(),
         );

@@ -1,0 +1,92 @@
+//! What the guards of all tools share: the app's policy, stores and audit sink.
+//!
+//! These are the app's own code, or servers far away. So every question to one has a bound on its
+//! time, and a failure, a hang and a panic all come back as `Unavailable`.
+
+mod audit;
+mod records;
+
+use tokio::sync::watch;
+use tokio::task::JoinHandle;
+use tokio::time::Instant;
+
+pub(crate) use self::records::{Stored, encode};
+use crate::audit::ErasedSink;
+use crate::contain::{Stopped, contain};
+use crate::policy::ErasedPolicy;
+use crate::settings::Settings;
+use crate::store::{ErasedLimits, ErasedRecords, MemoryLimits, MemoryRecords};
+use crate::{BoxError, ToolError};
+
+pub(crate) const LIMIT_STORE: &str = "The limit store";
+
+pub(crate) struct Backends {
+    pub(crate) settings: Settings,
+    /// Without one, a caller's own permissions decide.
+    pub(crate) policy: Option<Box<dyn ErasedPolicy>>,
+    /// Without one, `local_limits` holds the buckets.
+    pub(crate) limits: Option<Box<dyn ErasedLimits>>,
+    pub(crate) local_limits: MemoryLimits,
+    pub(crate) records: Box<dyn ErasedRecords>,
+    /// Keys the stored digests that cover a secret.
+    pub(crate) digest_key: Option<Vec<u8>>,
+    pub(crate) audit: Option<Box<dyn ErasedSink>>,
+    /// Each background task holds a receiver, so the channel is closed when none runs.
+    tasks: watch::Sender<()>,
+}
+
+impl Default for Backends {
+    fn default() -> Self {
+        Self {
+            settings: Settings::default(),
+            policy: None,
+            limits: None,
+            local_limits: MemoryLimits::new(),
+            records: Box::new(MemoryRecords::new()),
+            digest_key: None,
+            audit: None,
+            tasks: watch::Sender::new(()),
+        }
+    }
+}
+
+impl Backends {
+    /// Whether auth or a rate limit may have to wait for an answer.
+    #[inline]
+    pub(crate) fn admits_slowly(&self) -> bool {
+        self.policy.is_some() || self.limits.is_some()
+    }
+
+    /// Asks the policy, a store or the sink, which `what` names in the error.
+    pub(crate) async fn ask<T>(
+        &self,
+        what: &str,
+        question: impl Future<Output = Result<T, BoxError>>,
+    ) -> Result<T, ToolError> {
+        let bound = self.settings.store_timeout;
+        match contain(Some(Instant::now() + bound), question).await {
+            Ok(answer) => answer.map_err(|cause| ToolError::unavailable(what, cause)),
+            Err(Stopped::Deadline) => {
+                Err(ToolError::unavailable(what, format_args!("no answer within {bound:?}")))
+            }
+            Err(Stopped::Panic(text)) => Err(ToolError::unavailable(what, text)),
+        }
+    }
+
+    /// Starts a task that [`drain`](Self::drain) waits for, unless there is no runtime.
+    pub(crate) fn spawn(
+        &self,
+        work: impl Future<Output = ()> + Send + 'static,
+    ) -> Option<JoinHandle<()>> {
+        let runtime = tokio::runtime::Handle::try_current().ok()?;
+        let running = self.tasks.subscribe();
+        Some(runtime.spawn(async move {
+            work.await;
+            drop(running);
+        }))
+    }
+
+    pub(crate) async fn drain(&self) {
+        self.tasks.closed().await;
+    }
+}

@@ -1,0 +1,71 @@
+//! The record store, with its bound on time and with records as typed values.
+
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Backends;
+use crate::ToolError;
+use crate::store::Record;
+
+const RECORD_STORE: &str = "The record store";
+
+/// A record that was read.
+#[derive(Clone)]
+pub(crate) struct Stored<T> {
+    pub(crate) body: T,
+    /// Its exact bytes, which a later write must expect, and its age.
+    pub(crate) record: Record,
+}
+
+impl Backends {
+    pub(crate) async fn read<T: DeserializeOwned>(
+        &self,
+        key: &str,
+    ) -> Result<Option<Stored<T>>, ToolError> {
+        let found = self.ask(RECORD_STORE, self.records.read(key)).await?;
+        found.map(decode).transpose()
+    }
+
+    /// Swaps `expected` for `new`, where `None` is no record. Returns whether `expected` was there.
+    pub(crate) async fn replace(
+        &self,
+        key: &str,
+        expected: Option<&Record>,
+        new: Option<&Record>,
+    ) -> Result<bool, ToolError> {
+        self.ask(RECORD_STORE, self.records.replace(key, expected.map(Record::body), new)).await
+    }
+
+    pub(crate) async fn list<T: DeserializeOwned>(
+        &self,
+        state: &str,
+    ) -> Result<Vec<Stored<T>>, ToolError> {
+        let all = self.ask(RECORD_STORE, self.records.list(state)).await?;
+        let stored = all.len();
+        // During an upgrade, a newer replica's record must not hide all the others.
+        let readable: Vec<_> = all.into_iter().filter_map(|record| decode(record).ok()).collect();
+        if readable.len() < stored {
+            let count = stored - readable.len();
+            tracing::error!(target: "funccall", state, count, "unreadable records are left out of a listing");
+        }
+        Ok(readable)
+    }
+}
+
+fn decode<T: DeserializeOwned>(record: Record) -> Result<Stored<T>, ToolError> {
+    match serde_json::from_str(record.body()) {
+        Ok(body) => Ok(Stored { body, record }),
+        Err(error) => Err(ToolError::unavailable(
+            RECORD_STORE,
+            format_args!("a record cannot be read: {error}"),
+        )),
+    }
+}
+
+/// A record of `body`, which listings find under `state`.
+pub(crate) fn encode(state: &str, body: &impl Serialize, ttl: Option<Duration>) -> Record {
+    let body = serde_json::to_string(body).expect("a record holds only strings and numbers");
+    Record::new(state, body, ttl)
+}

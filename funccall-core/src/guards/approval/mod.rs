@@ -1,0 +1,116 @@
+//! `approval`: a call does not run until a person has approved exactly it.
+//!
+//! A request is one record, under a digest of the tool, the caller and the arguments:
+//!
+//! ```text
+//!              a call asks             a person rejects
+//!   no record -------------> pending -------------------> rejected
+//!       ^                       |
+//!       |                       | a person approves
+//!       |   a call spends it    v
+//!       +------------------- approved
+//!       |                       ^
+//!       +-----------------------+
+//!        that call did nothing, and gives it back
+//! ```
+//!
+//! In every state the record expires at the time that was set when the call first asked. Each
+//! arrow is one compare-and-swap, so of two calls or two people who race, one wins.
+
+mod desk;
+mod options;
+pub(crate) mod record;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::desk::{Desk, all_waiting};
+pub use self::options::Approval;
+pub(crate) use self::options::Condition;
+use super::changes::{Changes, Risk, duration, json};
+use super::setup::Setup;
+use super::{Guards, Rules, Stage};
+use crate::duration::millis;
+
+#[derive(Default)]
+pub(crate) struct Approvals(Option<Approval>);
+
+impl Guards {
+    /// The attribute's `approval`, with its condition as written and its `ttl` in nanoseconds.
+    pub fn approval(&mut self, source: Option<&str>, by: Option<&str>, ttl: Option<u64>) {
+        let usual = Approval::default();
+        let ttl = ttl.map_or(usual.ttl, Duration::from_nanos);
+        self.approval.0 =
+            Some(Approval { source: source.map(Into::into), by: by.map(Into::into), ttl, ..usual });
+    }
+}
+
+impl Approvals {
+    pub(crate) fn set(&mut self, approval: Approval) {
+        self.0 = Some(approval);
+    }
+
+    pub(crate) fn options(&self) -> Option<&Approval> {
+        self.0.as_ref()
+    }
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ApprovalEntry {
+    when: Option<String>,
+    by: Option<String>,
+    ttl_ms: u64,
+}
+
+impl Rules for Approvals {
+    const STAGE: Stage = Stage::Effects;
+    type Entry = Option<ApprovalEntry>;
+
+    fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup<'_>) {
+        let Some(options) = &self.0 else { return };
+        setup.check_keeps_records();
+        setup.check_duration(options.ttl);
+        if options.by.as_ref().is_some_and(|by| by.trim().is_empty()) {
+            setup.refuse("its approval must not be by a blank permission");
+        }
+    }
+
+    fn words(&self) -> Vec<String> {
+        self.0.iter().map(|_| "approval".into()).collect()
+    }
+
+    fn entry(&self) -> Self::Entry {
+        self.0.as_ref().map(|options| ApprovalEntry {
+            when: options.source.clone(),
+            by: options.by.clone(),
+            ttl_ms: millis(options.ttl),
+        })
+    }
+
+    fn compare(old: &Self::Entry, new: &Self::Entry, changes: &mut Changes<'_>) {
+        let (Some(old), Some(new)) = (old, new) else {
+            return changes.note(Risk::looser_if(new.is_none()), "approval", json(old), json(new));
+        };
+        // Conditions are known only as text, so any new one may hold fewer calls.
+        changes.note(
+            Risk::looser_if(new.when.is_some()),
+            "approval when",
+            old.when.as_deref().unwrap_or("always"),
+            new.when.as_deref().unwrap_or("always"),
+        );
+        // Any other approver may be easier to find than the one who was named.
+        changes.note(
+            Risk::looser_if(old.by.is_some()),
+            "approval by",
+            old.by.as_deref().unwrap_or("the caller"),
+            new.by.as_deref().unwrap_or("the caller"),
+        );
+        let risk = Risk::looser_if(new.ttl_ms > old.ttl_ms);
+        changes.note(risk, "approval ttl", duration(old.ttl_ms), duration(new.ttl_ms));
+    }
+}

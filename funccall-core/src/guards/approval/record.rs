@@ -1,0 +1,66 @@
+//! A request for approval as it is stored.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::backends::encode;
+use crate::store::Record;
+use crate::version::Version;
+use crate::{ApprovalRequest, timestamp};
+
+/// The stored form of a request. It is deleted when the approval is spent.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ApprovalRecord {
+    pub(crate) version: Version<1>,
+    /// The digest that binds the request, a dash, and a random part. The random part keeps an
+    /// answer to an old request from approving a new one with the same arguments.
+    pub(crate) id: String,
+    pub(crate) state: Decision,
+    pub(crate) tool: String,
+    pub(crate) caller: String,
+    pub(crate) tenant: Option<String>,
+    /// JSON text, without secrets.
+    pub(crate) arguments: String,
+    pub(crate) by: Option<String>,
+    #[serde(with = "timestamp")]
+    pub(crate) expires_at: SystemTime,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) decided_by: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Decision {
+    Pending,
+    Approved,
+    Rejected,
+}
+
+/// Where the request with this id or digest is stored. An id comes from outside, so anything that
+/// does not start with a digest leads to a key that is never written.
+pub(crate) fn store_key(id: &str) -> String {
+    let digest = id.split('-').next().unwrap_or_default();
+    let is_digest = digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+    format!("approval/{}", if is_digest { digest } else { "" })
+}
+
+impl ApprovalRecord {
+    pub(crate) fn encode(&self, ttl: Option<Duration>) -> Record {
+        let label = match self.state {
+            Decision::Pending => "pending",
+            Decision::Approved => "approved",
+            Decision::Rejected => "rejected",
+        };
+        encode(label, self, ttl)
+    }
+}
+
+impl From<ApprovalRecord> for ApprovalRequest {
+    fn from(record: ApprovalRecord) -> Self {
+        let ApprovalRecord { id, tool, caller, tenant, arguments, by, expires_at, .. } = record;
+        Self { id, tool, caller, tenant, arguments, by, expires_at, call: None }
+    }
+}

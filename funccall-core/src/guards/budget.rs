@@ -1,0 +1,125 @@
+//! `budget`: a rate limit on an amount. A call's cost goes to each of its tool's budgets, or to none.
+
+use tokio::time::Instant;
+
+use super::changes::Changes;
+use super::rate_entry::RateEntry;
+use super::setup::Setup;
+use super::{CallRef, Guards, Rules, Stage};
+use crate::backends::LIMIT_STORE;
+use crate::handler::Facts;
+use crate::rate::Rate;
+use crate::store::{Charge, Verdict};
+use crate::{Caller, ErrorCode, Per, RateLimit, ToolError};
+
+/// A rate limit on an amount, as `budget(…)` states it.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    limit: RateLimit,
+    cost: String,
+}
+
+impl Budget {
+    /// A budget for each caller, such as `"50000/day"`. A call costs the value of the top-level
+    /// integer parameter named `cost`.
+    pub fn new(rate: impl Into<String>, cost: impl Into<String>) -> Self {
+        Self { limit: RateLimit::new(rate), cost: cost.into() }
+    }
+
+    /// Who shares the budget.
+    #[must_use]
+    pub fn per(self, per: Per) -> Self {
+        Self { limit: self.limit.per(per), ..self }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Budgets {
+    stated: Vec<Budget>,
+    /// One for each stated budget, in its order.
+    rates: Vec<Rate>,
+}
+
+impl Guards {
+    /// The attribute's `budget`, with its cost as written.
+    pub fn budget(&mut self, rate: &str, source: &str, per: Per) {
+        self.budgets.stated.push(Budget::new(rate, source).per(per));
+    }
+}
+
+impl Budgets {
+    pub(crate) fn add(&mut self, budget: Budget) {
+        self.stated.push(budget);
+    }
+
+    /// Each budget's cost: a parameter's name, or the attribute's expression.
+    pub(crate) fn costs(&self) -> impl Iterator<Item = &str> {
+        self.stated.iter().map(|budget| budget.cost.as_str())
+    }
+
+    /// What the call would take. It refuses a cost that no budget could ever hold.
+    pub(crate) fn charges(&self, caller: &Caller, facts: &Facts) -> Result<Vec<Charge>, ToolError> {
+        let mut charges = Vec::new();
+        for (index, budget) in self.rates.iter().enumerate() {
+            let Some(cost) = facts.costs.get(index).copied().flatten() else {
+                let message = "The call's cost is negative or out of range, so it cannot be charged to its budget.";
+                return Err(ToolError::new(ErrorCode::InvalidArguments, message));
+            };
+            if cost > budget.unit.capacity() {
+                let message = format!(
+                    "The call costs more than the whole budget of {}, so it can never run. Do not split it.",
+                    budget.text
+                );
+                return Err(ToolError::new(ErrorCode::RateLimited, message).permanent());
+            }
+            charges.push(budget.charge(caller)?.costing(cost));
+        }
+        Ok(charges)
+    }
+}
+
+/// The step.
+pub(crate) async fn take(call: CallRef<'_>, charges: &[Charge]) -> Result<(), ToolError> {
+    let backends = call.backends;
+    let verdict = match &backends.limits {
+        Some(store) => backends.ask(LIMIT_STORE, store.take(charges)).await?,
+        None => backends.local_limits.take_all(charges.iter().copied(), Instant::now()),
+    };
+    match verdict {
+        Verdict::Granted => Ok(()),
+        Verdict::Wait(wait) => Err(ToolError::throttled(
+            "The budget has no room for this call. Do not split it.",
+            wait,
+        )),
+    }
+}
+
+impl Rules for Budgets {
+    const STAGE: Stage = Stage::Effects;
+    type Entry = Vec<RateEntry>;
+
+    fn is_on(&self) -> bool {
+        !self.stated.is_empty()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup<'_>) {
+        self.costs().for_each(|cost| setup.check_parameter(cost));
+        match Rate::all(setup.name, "budget", self.stated.iter().map(|budget| &budget.limit)) {
+            Ok(rates) => self.rates = rates,
+            Err(why) => setup.refuse(why),
+        }
+    }
+
+    fn words(&self) -> Vec<String> {
+        self.rates.iter().map(|rate| format!("budget {rate}")).collect()
+    }
+
+    fn entry(&self) -> Self::Entry {
+        let budgets = self.rates.iter().zip(self.costs());
+        budgets.map(|(rate, cost)| RateEntry::new(rate, Some(cost))).collect()
+    }
+
+    fn compare(old: &Self::Entry, new: &Self::Entry, changes: &mut Changes<'_>) {
+        RateEntry::compare("budget", old, new, changes);
+    }
+}

@@ -1,0 +1,93 @@
+//! Keys whose outcome is unknown, and how the app settles them.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::record::{KeyRecord, store_key};
+use crate::audit::{AuditEvent, AuditKind};
+use crate::backends::{Backends, Stored};
+use crate::{ErrorCode, Output, ToolError};
+
+/// A call that may or may not have taken effect. Its key stays blocked until you
+/// [resolve](crate::Registry::resolve) or [free](crate::Registry::free) it.
+#[derive(Clone)]
+pub struct UnknownOutcome(Stored<KeyRecord>);
+
+impl UnknownOutcome {
+    /// The key, as [`Context::idempotency_key`](crate::Context::idempotency_key) gave it.
+    pub fn key(&self) -> &str {
+        &self.0.body.key
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.0.body.tool
+    }
+
+    /// The caller's id.
+    pub fn caller(&self) -> &str {
+        &self.0.body.caller
+    }
+
+    /// The caller's tenant.
+    pub fn tenant(&self) -> Option<&str> {
+        self.0.body.tenant.as_deref()
+    }
+
+    /// The arguments as JSON, without the secret ones.
+    pub fn arguments(&self) -> &str {
+        &self.0.body.arguments
+    }
+
+    /// When the call was made.
+    pub fn time(&self) -> SystemTime {
+        self.0.body.time
+    }
+}
+
+impl std::fmt::Debug for UnknownOutcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("UnknownOutcome")
+            .field("key", &self.key())
+            .field("tool", &self.tool())
+            .finish_non_exhaustive()
+    }
+}
+
+impl UnknownOutcome {
+    /// All of them, oldest first.
+    pub(crate) async fn all(backends: &Backends) -> Result<Vec<Self>, ToolError> {
+        let mut all = Vec::new();
+        // A process that was lost has left its key as `running`.
+        for state in ["unknown", "running"] {
+            let stored = backends.list::<KeyRecord>(state).await?;
+            all.extend(stored.into_iter().filter(Stored::is_unknown).map(Self));
+        }
+        all.sort_by(|a, b| (a.time(), a.key()).cmp(&(b.time(), b.key())));
+        Ok(all)
+    }
+
+    /// Gives the call its result, or with `None` frees its key.
+    pub(crate) async fn settle(
+        &self,
+        backends: &Arc<Backends>,
+        result: Option<&Output>,
+    ) -> Result<(), ToolError> {
+        let key = store_key(self.key());
+        // An owner that was only cut off may have renewed its lease since the listing.
+        let now = backends.read::<KeyRecord>(&key).await?;
+        let is_still_unknown = now.is_some_and(|now| now.is_unknown());
+        let done = result.map(|output| self.0.body.done(output));
+        if !is_still_unknown || !backends.replace(&key, Some(&self.0.record), done.as_ref()).await?
+        {
+            let message = "This call's outcome is no longer unknown.";
+            return Err(ToolError::new(ErrorCode::Conflict, message));
+        }
+        let kind = if result.is_some() { AuditKind::Resolved } else { AuditKind::Freed };
+        let mut event =
+            AuditEvent::about(kind, Some(self.tool()), Some(self.caller()), self.tenant());
+        event.idempotency_key = Some(self.key().into());
+        backends.audit(event).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,127 @@
+//! `rate_limit`: a call takes one token from each of its tool's buckets, or from none.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::changes::Changes;
+use super::rate_entry::RateEntry;
+use super::setup::Setup;
+use super::{CallRef, Guards, Rules, Stage};
+use crate::backends::LIMIT_STORE;
+use crate::contain::contain;
+use crate::rate::Rate;
+use crate::store::Verdict;
+use crate::{Guard, Per, RateLimit, ToolError};
+
+/// An outage would otherwise write a warning for every call.
+const WARN_EVERY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct RateLimits {
+    stated: Vec<RateLimit>,
+    /// Narrowest first, so that a caller who is past their own limit never touches a shared one.
+    rates: Vec<Rate>,
+    next_warning: Mutex<Option<Instant>>,
+}
+
+impl Guards {
+    /// The attribute's `rate_limit`.
+    pub fn rate_limit(&mut self, rate: &str, burst: Option<u64>, per: Per) {
+        self.rate_limits.stated.push(RateLimit { rate: rate.into(), burst, per });
+    }
+}
+
+impl RateLimits {
+    pub(crate) fn add(&mut self, limit: RateLimit) {
+        self.stated.push(limit);
+    }
+
+    /// The step, on this process's own buckets.
+    #[inline]
+    pub(crate) fn take_locally(&self, call: CallRef<'_>, now: Instant) -> Result<(), ToolError> {
+        let caller = call.context.caller();
+        if self.rates.is_empty() {
+            return Ok(());
+        }
+        // A caller may lack a tenant. Finding that out first spares a list of the charges.
+        for rate in &self.rates {
+            caller.bucket(rate.per).map_err(|error| error.by(Guard::RateLimit))?;
+        }
+        let charges = self.rates.iter().filter_map(|rate| rate.charge(caller).ok());
+        enforce(call.backends.local_limits.take_all(charges, now))
+    }
+
+    /// The step, with or without a limit store.
+    pub(crate) async fn take(&self, call: CallRef<'_>) -> Result<(), ToolError> {
+        let backends = call.backends;
+        let Some(store) = backends.limits.as_ref().filter(|_| self.is_on()) else {
+            return self.take_locally(call, Instant::now());
+        };
+        let charges: Result<Vec<_>, _> =
+            self.rates.iter().map(|rate| rate.charge(call.context.caller())).collect();
+        let charges = charges.map_err(|error| error.by(Guard::RateLimit))?;
+        let asked = backends.ask(LIMIT_STORE, store.take(&charges));
+        if !backends.settings.local_rate_limit_fallback {
+            return enforce(asked.await.map_err(|error| error.by(Guard::RateLimit))?);
+        }
+        // A hung store must leave the call enough of its time to run.
+        let halfway =
+            call.context.due().map(|due| due - due.saturating_duration_since(Instant::now()) / 2);
+        match contain(halfway, asked).await {
+            Ok(Ok(verdict)) => return enforce(verdict),
+            Ok(Err(error)) => self.warn_of_fallback(error.cause()),
+            Err(_) => self.warn_of_fallback(None),
+        }
+        self.take_locally(call, Instant::now())
+    }
+
+    fn warn_of_fallback(&self, cause: Option<&str>) {
+        let (now, mut next_warning) = (Instant::now(), self.next_warning.lock());
+        if next_warning.is_none_or(|next| now >= next) {
+            *next_warning = Some(now + WARN_EVERY);
+            tracing::warn!(target: "funccall", cause, "the limit store did not answer, so rate limits are local");
+        }
+    }
+}
+
+#[inline]
+fn enforce(verdict: Verdict) -> Result<(), ToolError> {
+    match verdict {
+        Verdict::Granted => Ok(()),
+        Verdict::Wait(wait) => Err(ToolError::rate_limited(wait).by(Guard::RateLimit)),
+    }
+}
+
+impl Rules for RateLimits {
+    const STAGE: Stage = Stage::Admission;
+    type Entry = Vec<RateEntry>;
+
+    fn is_on(&self) -> bool {
+        !self.rates.is_empty()
+    }
+
+    fn prepare(&mut self, setup: &mut Setup<'_>) {
+        if self.stated.is_empty() {
+            self.stated.extend(setup.backends.settings.default_rate_limit.clone());
+        }
+        match Rate::all(setup.name, "rate", self.stated.iter()) {
+            Ok(rates) => self.rates = rates,
+            Err(why) => setup.refuse(why),
+        }
+        self.rates.sort_by_key(|rate| rate.per.breadth());
+    }
+
+    fn words(&self) -> Vec<String> {
+        self.rates.iter().map(|rate| format!("rate_limit {rate}")).collect()
+    }
+
+    fn entry(&self) -> Self::Entry {
+        self.rates.iter().map(|rate| RateEntry::new(rate, None)).collect()
+    }
+
+    fn compare(old: &Self::Entry, new: &Self::Entry, changes: &mut Changes<'_>) {
+        RateEntry::compare("rate_limit", old, new, changes);
+    }
+}

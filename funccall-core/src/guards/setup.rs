@@ -1,0 +1,67 @@
+//! What a guard is told when its tool is registered, and where it reports mistakes.
+//!
+//! The attribute refuses most of these mistakes at compile time. Run-time tools meet them here.
+
+use std::time::Duration;
+
+use super::middleware::Layer;
+use crate::Access;
+use crate::arguments::Contract;
+use crate::backends::Backends;
+use crate::duration::is_usable;
+use crate::info::Effects;
+
+pub(crate) struct Setup<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) access: &'a Access,
+    pub(crate) effects: Effects,
+    /// `None` if the schema did not compile, which is reported already.
+    pub(crate) contract: Option<&'a Contract>,
+    /// The schema came from Rust types, so the compiler has checked the parameters' names.
+    pub(crate) is_derived: bool,
+    pub(crate) has_idempotency: bool,
+    pub(crate) shared_middleware: &'a [Layer],
+    pub(crate) backends: &'a Backends,
+    /// Each completes "tool `name`: …".
+    pub(crate) problems: Vec<String>,
+}
+
+impl Setup<'_> {
+    pub(crate) fn refuse(&mut self, why: impl Into<String>) {
+        let why = why.into();
+        // Two guards may find the same mistake.
+        if !self.problems.contains(&why) {
+            self.problems.push(why);
+        }
+    }
+
+    pub(crate) fn check_duration(&mut self, duration: Duration) {
+        if !is_usable(duration) {
+            self.refuse("its durations must be above zero and under 100 years");
+        }
+    }
+
+    /// A run-time tool names the parameters of its key and its costs as text.
+    pub(crate) fn check_parameter(&mut self, name: &str) {
+        let Some(contract) = self.contract else { return };
+        if !self.is_derived && contract.schema()["properties"].get(name).is_none() {
+            self.refuse(format!(
+                "its key or cost names `{name}`, which is not one of its properties"
+            ));
+        }
+    }
+
+    /// The rules for a guard that stores a digest of the caller and the arguments.
+    pub(crate) fn check_keeps_records(&mut self) {
+        // Anonymous callers cannot be told apart, so they would share their records.
+        if self.access.is_public() {
+            self.refuse("it cannot be public with idempotency or approval");
+        }
+        // A PIN has few values, so it could be guessed from a plain digest.
+        if self.backends.digest_key.is_none() && self.contract.is_some_and(Contract::has_secrets) {
+            self.refuse(
+                "it has a secret argument whose digest would be stored, so call `.digest_key(…)`",
+            );
+        }
+    }
+}

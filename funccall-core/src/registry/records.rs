@@ -1,0 +1,43 @@
+//! What the app can do with the records of all callers.
+
+use crate::guards::approval;
+use crate::{ApprovalRequest, Output, Registry, ToolError, UnknownOutcome};
+
+impl Registry {
+    /// Every request that waits, in all tenants, soonest to expire first. To show people theirs,
+    /// use [`Toolbox::approvals`](crate::Toolbox::approvals).
+    ///
+    /// # Errors
+    /// `Unavailable`, if the store is.
+    pub async fn approvals(&self) -> Result<Vec<ApprovalRequest>, ToolError> {
+        approval::all_waiting(self.backends()).await
+    }
+
+    /// The calls, from any process that shares the store, whose outcome is unknown. Oldest first.
+    ///
+    /// # Errors
+    /// `Unavailable`, if the store is.
+    pub async fn unknown_outcomes(&self) -> Result<Vec<UnknownOutcome>, ToolError> {
+        UnknownOutcome::all(self.backends()).await
+    }
+
+    /// Records that the call did take effect. Repeats get `result`.
+    ///
+    /// # Errors
+    /// `Conflict`, if the outcome was settled in the meantime. `Unavailable`, if the store is.
+    pub async fn resolve(
+        &self,
+        unknown: &UnknownOutcome,
+        result: &Output,
+    ) -> Result<(), ToolError> {
+        unknown.settle(self.backends(), Some(result)).await
+    }
+
+    /// Records that the call did not take effect. The next repeat runs the tool.
+    ///
+    /// # Errors
+    /// `Conflict`, if the outcome was settled in the meantime. `Unavailable`, if the store is.
+    pub async fn free(&self, unknown: &UnknownOutcome) -> Result<(), ToolError> {
+        unknown.settle(self.backends(), None).await
+    }
+}

@@ -1,0 +1,87 @@
+//! What `#[tool]` generates, written once for run-time tools, whose arguments are a `Value`.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::spec::Spec;
+use crate::guards::approval::Condition;
+use crate::handler::{Arguments, Facts, Parse, Parsed, Work};
+use crate::{Context, Output, ToolError};
+
+/// A closure of the app's: the body, or a check.
+pub(super) type Step<T> = Box<dyn Fn(Context, Value) -> Work<'static, T> + Send + Sync>;
+
+pub(super) fn parser(spec: &Spec, body: Step<Output>, checks: Vec<Step<()>>) -> Parse {
+    let guards = &spec.guards;
+    let key = guards.idempotency.options().into_iter().flat_map(|options| &options.parameters);
+    let code = Arc::new(Code {
+        body,
+        checks,
+        key: key.map(|name| Parameter::new(name, &spec.schema)).collect(),
+        when: guards.approval.options().and_then(|options| options.when.clone()),
+        costs: guards.budgets.costs().map(|name| Parameter::new(name, &spec.schema)).collect(),
+    });
+    Box::new(move |text| {
+        Ok(Box::new(Untyped { code: code.clone(), arguments: serde_json::from_str(text)? }))
+    })
+}
+
+struct Code {
+    body: Step<Output>,
+    checks: Vec<Step<()>>,
+    key: Vec<Parameter>,
+    when: Option<Condition>,
+    costs: Vec<Parameter>,
+}
+
+/// A parameter that a guard reads.
+struct Parameter {
+    name: String,
+    /// The schema's default, or `null`.
+    when_absent: Value,
+}
+
+impl Parameter {
+    fn new(name: &str, schema: &Value) -> Self {
+        Self { name: name.into(), when_absent: schema["properties"][name]["default"].clone() }
+    }
+
+    fn value_in<'a>(&'a self, arguments: &'a Value) -> &'a Value {
+        arguments.get(&self.name).unwrap_or(&self.when_absent)
+    }
+}
+
+struct Untyped {
+    code: Arc<Code>,
+    arguments: Value,
+}
+
+impl Arguments for Untyped {
+    fn check<'a>(&'a self, context: &'a Context) -> Option<Work<'a, ()>> {
+        if self.code.checks.is_empty() {
+            return None;
+        }
+        Some(Box::pin(async move {
+            for check in &self.code.checks {
+                check(context.clone(), self.arguments.clone()).await?;
+            }
+            Ok(())
+        }))
+    }
+
+    fn weigh(self: Box<Self>, _: &Context, facts: &mut Facts) -> Result<Parsed, ToolError> {
+        for part in &self.code.key {
+            facts.key(part.value_in(&self.arguments))?;
+        }
+        facts.when(self.code.when.as_ref().is_none_or(|when| when(&self.arguments)));
+        for cost in &self.code.costs {
+            facts.costs.push(cost.value_in(&self.arguments).as_u64());
+        }
+        Ok(self)
+    }
+
+    fn run(self: Box<Self>, context: &Context) -> Work<'_, Output> {
+        (self.code.body)(context.clone(), self.arguments)
+    }
+}

@@ -1,0 +1,92 @@
+//! From a name to a tool of this toolbox, and into the chain.
+
+use std::borrow::{Borrow, Cow};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+
+use crate::contain::{Stopped, contain};
+use crate::guards::auth;
+use crate::text::{quoted, slip_distance};
+use crate::tool::Tool;
+use crate::{Call, ErrorCode, Guard, Need, Output, ToolError, Toolbox, chain};
+
+/// No more of a made-up name is compared with the real ones.
+const LONGEST_COMPARED: usize = 512;
+
+impl Toolbox {
+    /// Every way in ends here.
+    pub(super) async fn run(&self, call: impl Borrow<Call>) -> Result<Output, ToolError> {
+        let call: &Call = call.borrow();
+        match self.find(&call.name) {
+            Some(tool) => chain::run(self.registry.backends(), &tool, &self.scope, call).await,
+            None => Err(self.refuse_unknown(call).await),
+        }
+    }
+
+    /// Records a call that is refused before it enters the chain.
+    pub(super) fn refuse(&self, call: &Call, mut error: ToolError) -> ToolError {
+        let tool = self.find(&call.name);
+        let observer =
+            tool.as_ref().map_or(&self.registry.shared().observer, |tool| &tool.observer);
+        observer.refused(self.registry.backends(), &self.scope, &mut error, Instant::now());
+        error
+    }
+
+    #[inline]
+    pub(super) fn find(&self, name: &str) -> Option<Cow<'_, Arc<Tool>>> {
+        self.registry.shared().table.find(name).filter(|_| self.scope.includes(name))
+    }
+
+    /// The run-time tool that a provider knows as `name`, because it forbids the real one.
+    pub(super) fn find_by_portable_name(&self, name: &str) -> Option<Arc<Tool>> {
+        let tool = self.registry.shared().table.find_by_portable_name(name);
+        tool.filter(|tool| self.scope.includes(&tool.info.name))
+    }
+
+    /// The tools that this caller may use, in order of name.
+    pub(super) async fn usable_tools(&self) -> Result<Vec<Arc<Tool>>, ToolError> {
+        self.usable_among(|_| true).await
+    }
+
+    async fn usable_among(
+        &self,
+        wanted: impl Fn(&Tool) -> bool,
+    ) -> Result<Vec<Arc<Tool>>, ToolError> {
+        let table = &self.registry.shared().table;
+        let tools = table.sorted(|tool| self.scope.includes(&tool.info.name) && wanted(tool));
+        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
+        let decision = auth::decide(self.registry.backends(), &self.scope, &needs);
+        let late = |_: Stopped| {
+            ToolError::new(ErrorCode::Timeout, "Time ran out while listing tools.")
+                .by(Guard::Deadline)
+        };
+        let answers = contain(self.scope.deadline, decision).await.map_err(late)??;
+        let usable = tools.into_iter().zip(answers).filter(|(_, is_allowed)| *is_allowed);
+        Ok(usable.map(|(tool, _)| tool).collect())
+    }
+
+    fn refuse_unknown<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, ToolError> {
+        Box::pin(async move {
+            let mut message = format!("There is no tool named {}.", quoted(&call.name));
+            if let Some(name) = self.nearest_name(&call.name).await {
+                message += &format!(" Did you mean `{name}`?");
+            }
+            self.refuse(call, ToolError::new(ErrorCode::UnknownTool, message).by(Guard::Lookup))
+        })
+    }
+
+    /// The most similar name among the tools that the caller may use, so that a hint shows no other.
+    async fn nearest_name(&self, sent: &str) -> Option<String> {
+        // Models prefix a namespace, as in `functions.forecast`.
+        let start = &sent[..sent.floor_char_boundary(LONGEST_COMPARED)];
+        let bare = start.rsplit(['.', ':', '/']).next()?;
+        let distance = |tool: &Tool| {
+            [sent, bare].iter().filter_map(|sent| slip_distance(sent, &tool.info.name)).min()
+        };
+        let near = self.usable_among(|tool| distance(tool).is_some()).await.ok()?;
+        let nearest = near.iter().min_by_key(|tool| distance(tool))?;
+        Some(nearest.info.name.clone())
+    }
+}
