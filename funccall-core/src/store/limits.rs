@@ -22,6 +22,13 @@ use crate::BoxError;
 pub trait LimitStore: Send + Sync + 'static {
     /// Takes every charge from its bucket, or none of them. All have one [group](Charge::group).
     fn take(&self, charges: &[Charge]) -> impl Future<Output = Result<Verdict, BoxError>> + Send;
+
+    /// Returns charges that [`take`](Self::take) granted, because their call never started. It is
+    /// called at most once for a grant, and not again if it fails. By default they stay spent.
+    fn give_back(&self, charges: &[Charge]) -> impl Future<Output = Result<(), BoxError>> + Send {
+        let _ = charges;
+        async { Ok(()) }
+    }
 }
 
 /// A [`LimitStore`]'s answer.
