@@ -36,3 +36,6 @@ pub mod production {}
 pub mod providers {}
 #[doc = page!("side-effects.md")]
 pub mod side_effects {}
+#[cfg(any(not(doctest), feature = "mcp"))]
+#[doc = page!("sign-in.md")]
+pub mod sign_in {}

@@ -69,6 +69,13 @@ fn call_goes_through_the_guards() {
         ("serve --http 0", 1, "`--anonymous`"),
         ("serve --http 0 --anonymous --as alice", 1, "cannot choose"),
         ("serve", 2, "--stdio"),
+        ("serve --http 0 --issuer https://login.example.com", 2, "--audience"),
+        ("serve --http 0 --scope refund", 2, "--issuer"),
+        ("serve --http 0 --anonymous --audience shop", 2, "cannot be used with"),
+        ("serve --stdio --scope refund", 2, "cannot be used with"),
+        ("serve --http 0 --issuer http://login.example.com --audience shop", 1, "HTTPS"),
+        ("serve --http 0 --issuer http://127.0.0.1:1 --audience shop", 1, "`--resource`"),
+        ("serve --http 0 --anonymous --allow-origin app.example.com", 1, "not an origin"),
     ] {
         let (status, out, error) = run(line, "");
         assert!(
@@ -226,4 +233,22 @@ fn the_python_client_lists_and_calls_as_two_callers() {
 #[ignore = "needs Node 22 and the packages that .ci/run installs"]
 fn the_typescript_client_lists_and_calls_as_two_callers() {
     official_client(node("mcp-client.ts"));
+}
+
+#[test]
+fn no_flag_replaces_the_programs_own_authenticator() {
+    for flags in ["--anonymous", "--issuer http://127.0.0.1:1 --audience http://localhost/mcp"] {
+        let mut command = example("shop_server");
+        command.args(["serve", "--http", "0"]).args(flags.split(' '));
+        let output = command.env("SHOP_JWT_SECRET", SECRET).output().unwrap();
+        assert_has(String::from_utf8(output.stderr).unwrap(), &["has an authenticator"]);
+    }
+}
+
+#[test]
+#[ignore = "needs Node 22 and the packages that .ci/run installs"]
+fn the_typescript_client_discovers_how_to_sign_in_and_steps_up() {
+    let mut client = node("oauth-client.ts");
+    client.arg(example("shop_server").get_program());
+    assert_has(succeeds(&mut client), &["2 clients signed in and stepped up"]);
 }

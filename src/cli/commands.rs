@@ -29,7 +29,9 @@ pub(super) async fn run(
         Command::Call { name, arguments, .. } => {
             let arguments =
                 if arguments == "-" { read(Path::new("-"))? } else { arguments.clone() };
-            let output = toolbox().call(Call::new(name, arguments)).await?;
+            // Unlike `call`, this also knows the names that `schema` prints.
+            let mut results = toolbox().call_all([Call::new(name, arguments)]).await;
+            let output = results.pop().ok_or("the call has no result")??;
             if as_json { print(output.json()) } else { print(&output.text()) }
         }
         Command::Respond { format, file, .. } => respond(&toolbox(), *format, &read(file)?).await,

@@ -6,6 +6,8 @@ mod arguments;
 mod commands;
 #[cfg(feature = "mcp")]
 mod serve;
+#[cfg(feature = "mcp")]
+mod signals;
 mod terminal;
 
 use std::fmt;

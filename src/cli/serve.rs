@@ -5,8 +5,9 @@ use std::net::Ipv4Addr;
 use tokio::net::TcpListener;
 
 use super::Cli;
+use super::signals::Signals;
 use super::terminal::note;
-use crate::mcp::{Auth, Http, Server};
+use crate::mcp::{Auth, Http, Jwt, Server};
 use crate::{BoxError, Caller};
 
 #[derive(clap::Args)]
@@ -21,6 +22,65 @@ pub(super) struct Transport {
     /// Over HTTP, let everyone in without credentials, to the public tools only
     #[arg(long, conflicts_with = "stdio")]
     anonymous: bool,
+    #[command(flatten)]
+    sign_in: SignIn,
+    /// Over HTTP, let a browser's pages at this origin in; repeat it for more
+    #[arg(
+        long = "allow-origin",
+        value_name = "ORIGIN",
+        conflicts_with = "stdio",
+        help_heading = "Options"
+    )]
+    origins: Vec<String>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Sign-in over HTTP")]
+#[group(conflicts_with_all = ["stdio", "anonymous"])]
+struct SignIn {
+    /// Let in the tokens of this OpenID or OAuth issuer
+    #[arg(long, value_name = "URL", requires = "audience")]
+    issuer: Option<String>,
+    /// Whom the tokens must be for: usually this server's URL, as clients reach it
+    #[arg(long, requires = "issuer")]
+    audience: Option<String>,
+    /// This server's URL, where the audience is something else
+    #[arg(long, value_name = "URL", requires = "issuer")]
+    resource: Option<String>,
+    /// A scope that clients should ask for; repeat it for more
+    #[arg(long = "scope", value_name = "NAME", requires = "issuer")]
+    scopes: Vec<String>,
+    /// A scope that clients should ask for once a call needs it; repeat it for more
+    #[arg(long, value_name = "NAME", requires = "issuer")]
+    step_up: Vec<String>,
+}
+
+impl Transport {
+    /// Who is let in, by the program's own settings and these flags.
+    fn http(&self, own: Option<Http>) -> Result<Http, BoxError> {
+        let http = match (own, self.sign_in.http()?) {
+            (Some(_), _) if self.anonymous => return Err("this program has an authenticator, which `--anonymous` cannot turn off".into()),
+            (Some(_), Some(_)) => return Err("this program has an authenticator, which `--issuer` cannot replace".into()),
+            (Some(http), None) | (None, Some(http)) => http,
+            (None, None) if self.anonymous => Http::new(Auth::anonymous()),
+            (None, None) => return Err("this program names no authenticator: pass `--issuer` and `--audience`, call `Cli::with_http`, or pass `--anonymous` to serve the public tools".into()),
+        };
+        Ok(self.origins.iter().try_fold(http, |http, origin| http.allow_origin(origin))?)
+    }
+}
+
+impl SignIn {
+    fn http(&self) -> Result<Option<Http>, BoxError> {
+        let (Some(issuer), Some(audience)) = (&self.issuer, &self.audience) else {
+            return Ok(None);
+        };
+        let http = Http::new(Auth::jwt(Jwt::discover(issuer, audience)?)).scopes(&self.scopes)?;
+        let http = if self.step_up.is_empty() { http } else { http.step_up(&self.step_up)? };
+        // Without a URL for the resource, no client could learn where to sign in.
+        let resource = self.resource.as_ref().unwrap_or(audience);
+        let http = http.resource(resource, [issuer]);
+        Ok(Some(http.map_err(|error| format!("{error}: give this server's URL as `--resource`"))?))
+    }
 }
 
 #[derive(Default)]
@@ -62,40 +122,26 @@ pub(super) async fn run(cli: Cli, on: &Transport, chosen: Option<Caller>) -> Res
             "over HTTP each request is authenticated, so `--as` cannot choose the caller".into()
         );
     }
-    let http = match (http, on.anonymous) {
-        (Some(http), false) => http,
-        (None, true) => Http::new(Auth::anonymous()),
-        (None, false) => return Err("this program names no authenticator: call `Cli::with_http`, or pass `--anonymous` to serve the public tools".into()),
-        (Some(_), true) => return Err("this program has an authenticator, which `--anonymous` cannot turn off".into()),
-    };
+    let http = on.http(http)?;
 
     let listener = match address.trim_start_matches(':').parse::<u16>() {
         Ok(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await,
         Err(_) => TcpListener::bind(address).await,
     };
     let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
-    let (service, mut stop) = (server.http(http), Stop::listen()?);
-    let app = axum::Router::new()
-        .route_service("/mcp", service.clone())
-        .route_service("/.well-known/{*document}", service.clone());
+    let mut signals = Signals::listen()?;
     note(&format!("Serving MCP at http://{}/mcp", listener.local_addr()?));
-
-    // Answers are small writes, which Nagle's algorithm would hold back.
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
-    let (close, closed) = tokio::sync::oneshot::channel::<()>();
-    let serving = axum::serve(listener, app).with_graceful_shutdown(async { drop(closed.await) });
-    let serving = tokio::spawn(serving.into_future());
-    stop.next().await;
-    note("Waiting for running calls. Signal again to stop at once.");
-    drop(close);
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let two_signals = async {
+        signals.next().await;
+        note("Waiting for running calls. Signal again to stop at once.");
+        drop(stop);
+        signals.next().await;
+    };
     tokio::select! {
-        () = service.shutdown() => {}
-        () = stop.next() => std::process::exit(130),
+        served = server.http(http).serve(listener, stopped) => Ok(served?),
+        () = two_signals => std::process::exit(130),
     }
-    // Every answer is written by now. A client that holds its connection open may not hold us.
-    let _ = tokio::time::timeout(std::time::Duration::from_secs(1), serving).await;
-    Ok(())
 }
 
 fn log_on_stderr() -> impl tracing::Subscriber {
@@ -108,38 +154,4 @@ fn log_on_stderr() -> impl tracing::Subscriber {
     tracing_subscriber::registry()
         .with(levels)
         .with(tracing_subscriber::fmt::layer().with_ansi(false).with_writer(std::io::stderr))
-}
-
-/// Ctrl-C, and on Unix the SIGTERM that service managers send.
-#[cfg(unix)]
-struct Stop([tokio::signal::unix::Signal; 2]);
-
-#[cfg(unix)]
-impl Stop {
-    fn listen() -> std::io::Result<Self> {
-        use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
-    }
-
-    async fn next(&mut self) {
-        let [interrupt, terminate] = &mut self.0;
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    }
-}
-
-#[cfg(windows)]
-struct Stop(tokio::signal::windows::CtrlC);
-
-#[cfg(windows)]
-impl Stop {
-    fn listen() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
-    }
-
-    async fn next(&mut self) {
-        self.0.recv().await;
-    }
 }

@@ -32,19 +32,27 @@ type Authenticate = dyn Fn(&Parts) -> BoxFuture<'static, Result<Caller, AuthErro
 pub struct Auth {
     authenticate: Arc<Authenticate>,
     allows_anonymous: bool,
-    /// The resource and its authorization server, where the authenticator knows them.
-    pub(super) resource: Option<(String, String)>,
+    /// Where the authenticator knows it.
+    pub(super) issuer: Option<Issuer>,
+}
+
+/// Who issues the tokens, and how it names things.
+#[derive(Clone)]
+pub(super) struct Issuer {
+    pub(super) url: String,
+    pub(super) audience: String,
+    pub(super) scope_prefix: String,
 }
 
 impl Auth {
     /// Checks a JSON Web Token in the `Authorization` header.
     pub fn jwt(jwt: Jwt) -> Self {
-        let (resource, jwt) = (Some(jwt.audience_and_issuer()), Arc::new(jwt));
+        let (issuer, jwt) = (Some(jwt.issuer()), Arc::new(jwt));
         let verify = move |token: String| {
             let jwt = jwt.clone();
             async move { jwt.verify(&token).await }
         };
-        Self { resource, ..Self::bearer(verify) }
+        Self { issuer, ..Self::bearer(verify) }
     }
 
     /// Hands the token in `Authorization: Bearer …` to your own async fn.
@@ -86,7 +94,7 @@ impl Auth {
         + Sync
         + 'static,
     ) -> Self {
-        Self { authenticate: Arc::new(authenticate), allows_anonymous: false, resource: None }
+        Self { authenticate: Arc::new(authenticate), allows_anonymous: false, issuer: None }
     }
 
     pub(super) async fn caller(&self, request: &Parts) -> Result<Caller, AuthError> {

@@ -1,92 +1,102 @@
-//! One `tools/call`: its run through the chain, its progress, and its wait for a person.
+//! One `tools/call`: a pass through the chain, and a second one once its user has confirmed it.
 
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ProgressNotificationParam,
-};
+use http::request::Parts;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult};
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
-use serde_json::json;
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
-use super::handler::fault;
-use crate::{Format, Progress, Toolbox, Turn};
-
-/// A client that reads slowly misses reports past this many, and never holds the tool up.
-const QUEUED_REPORTS: usize = 64;
+use super::confirm::{self, Asked};
+use super::progress;
+use super::request::{AuthVerdict, Authenticated, RawArguments, attached};
+use super::running::Running;
+use super::server::fault;
+use crate::{ApprovalRequest, Call, Caller, Format, Guard, Stop, Toolbox, Turn};
 
 pub(super) struct Exchange<'a> {
-    pub(super) toolbox: Toolbox,
+    pub(super) running: &'a Running,
+    pub(super) caller: &'a Caller,
+    pub(super) trace_id: Option<String>,
     pub(super) params: CallToolRequestParams,
     pub(super) context: &'a RequestContext<RoleServer>,
-    pub(super) closing: &'a CancellationToken,
 }
 
 impl Exchange<'_> {
     pub(super) async fn answer(self) -> Result<CallToolResponse, ErrorData> {
-        self.take_confirmation().await?;
-        let mut turn = self.run().await?;
+        let toolbox = self.toolbox(self.caller, self.head())?;
+        confirm::take_repeated_answer(&toolbox, &self.params).await?;
+        let turn = self.run(toolbox).await?;
+        self.report_auth(&turn);
         // Someone else's approval is not this client's to give.
-        let own = turn.pending().find(|request| request.by().is_none()).cloned();
-        if let Some(request) = own {
-            if let Some(answer) = self.ask(&request).await? {
-                return Ok(answer);
-            }
-            turn = self.run().await?;
-        }
-        let mut response = turn.messages().pop().unwrap_or_default();
-        match response.get_mut("error") {
-            Some(error) => Err(serde_json::from_value(error.take()).map_err(fault)?),
-            None => Ok(serde_json::from_value::<CallToolResult>(response["result"].take())
-                .map_err(fault)?
-                .into()),
+        match turn.pending().find(|request| request.by().is_none()) {
+            Some(request) => self.confirm_and_run(request).await,
+            None => response(&turn),
         }
     }
 
-    async fn run(&self) -> Result<Turn, ErrorData> {
-        let params = json!({"name": self.params.name, "arguments": self.params.arguments.clone().unwrap_or_default()});
-        let request = json!({"jsonrpc": "2.0", "id": self.context.id, "method": "tools/call", "params": params}).to_string();
-        let turn = match self.context.meta.get_progress_token() {
-            None => self.toolbox.respond(Format::Mcp, &request).await,
-            Some(token) => {
-                let (reports, mut queue) = mpsc::channel::<Progress>(QUEUED_REPORTS);
-                let toolbox = self
-                    .toolbox
-                    .clone()
-                    .with_progress(move |report| drop(reports.try_send(report)));
-                let has_ended = CancellationToken::new();
-                let work = async {
-                    let _ends = has_ended.drop_guard_ref();
-                    toolbox.respond(Format::Mcp, &request).await
-                };
-                let forward = async {
-                    let mut last = f64::NEG_INFINITY;
-                    while let Some(report) = next(&mut queue, &has_ended).await {
-                        // The protocol wants progress to grow, and a retry starts it again.
-                        if report.done() > last && report.done().is_finite() {
-                            last = report.done();
-                            let mut note = ProgressNotificationParam::new(token.clone(), last);
-                            (note.total, note.message) =
-                                (report.total(), report.message().map(Into::into));
-                            let _ = self.context.peer.notify_progress(note).await;
-                        }
-                    }
-                };
-                tokio::join!(work, forward).0
+    async fn confirm_and_run(
+        &self,
+        request: &ApprovalRequest,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Running { answerers, no_more_answers, .. } = self.running;
+        let expected = self.head().and_then(|head| answerers.expect(head));
+        let answer =
+            match confirm::ask(request, &self.params, self.context, no_more_answers).await? {
+                Asked::Answered(answer) => answer,
+                Asked::Ended(response) => return Ok(response),
+            };
+        let toolbox = match self.head() {
+            None => self.toolbox(self.caller, None)?,
+            // What the caller may do can have changed while they thought about it.
+            Some(_) => {
+                let unknown = || fault("The answer has no caller, so the call did not run.");
+                let head = expected.and_then(|expected| expected.latest()).ok_or_else(unknown)?;
+                let Authenticated(caller) = head.extensions.get().ok_or_else(unknown)?;
+                self.toolbox(caller, Some(&head))?
             }
         };
-        turn.map_err(|error| ErrorData::invalid_params(error.to_string(), None))
+        confirm::decide(&toolbox, request.id(), &answer).await?;
+        response(&self.run(toolbox).await?)
+    }
+
+    async fn run(&self, toolbox: Toolbox) -> Result<Turn, ErrorData> {
+        let RawArguments(arguments) = attached(self.context).ok_or_else(|| {
+            ErrorData::invalid_params("The params must be an object with the tool's `name`.", None)
+        })?;
+        let call = Call::new(&*self.params.name, &**arguments).with_id(self.context.id.to_string());
+        let answer = |toolbox: Toolbox| async move {
+            toolbox.answer(Format::Mcp, [call], Stop::Complete).await
+        };
+        Ok(progress::forwarded(toolbox, self.context, answer).await)
+    }
+
+    fn report_auth(&self, turn: &Turn) {
+        if let Some(AuthVerdict(listener)) = attached(self.context) {
+            let error = turn.results().find_map(|(_, result)| result.err());
+            let refusal = error.filter(|error| error.guard() == Some(Guard::Auth));
+            let _ = listener.try_send(refusal.map(|error| error.code()));
+        }
+    }
+
+    fn toolbox(&self, caller: &Caller, head: Option<&Parts>) -> Result<Toolbox, ErrorData> {
+        let toolbox = self.running.server.toolbox(caller, head)?;
+        Ok(match &self.trace_id {
+            Some(id) => toolbox.with_trace_id(id),
+            None => toolbox,
+        })
+    }
+
+    /// The call's HTTP request, which stdio does not have.
+    fn head(&self) -> Option<&Parts> {
+        self.context.extensions.get()
     }
 }
 
-/// The next report, until the call has ended and those that it made are sent.
-async fn next(
-    queue: &mut mpsc::Receiver<Progress>,
-    has_ended: &CancellationToken,
-) -> Option<Progress> {
-    if let Some(report) = has_ended.run_until_cancelled(queue.recv()).await {
-        return report;
+fn response(turn: &Turn) -> Result<CallToolResponse, ErrorData> {
+    let mut response = turn.messages().pop().unwrap_or_default();
+    if let Some(error) = response.get_mut("error") {
+        return Err(serde_json::from_value(error.take()).map_err(fault)?);
     }
-    queue.close();
-    queue.recv().await
+    let result: CallToolResult =
+        serde_json::from_value(response["result"].take()).map_err(fault)?;
+    Ok(result.into())
 }

@@ -5,85 +5,96 @@
 
 use std::time::SystemTime;
 
-use rmcp::ErrorData;
 use rmcp::model::{
-    CallToolResponse, CallToolResult, ClientResult, ContentBlock, ElicitRequest, ElicitResult,
-    ElicitationAction, InputRequest, InputRequiredResult, ProtocolVersion, ServerRequest,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ClientResult, ContentBlock,
+    ElicitRequest, ElicitResult, ElicitationAction, InputRequest, InputRequiredResult,
+    ProtocolVersion, ServerRequest,
 };
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
-use super::call::Exchange;
-use super::handler::fault;
-use crate::{ApprovalRequest, ErrorCode, ToolError};
+use super::names::real_name;
+use super::server::fault;
+use crate::{ApprovalRequest, ErrorCode, ToolError, Toolbox};
 
 const KEY: &str = "confirm";
 
-impl Exchange<'_> {
-    /// Returns the answer to the call, or `None` once the person has decided.
-    pub(super) async fn ask(
-        &self,
-        request: &ApprovalRequest,
-    ) -> Result<Option<CallToolResponse>, ErrorData> {
-        let modes = self.context.client_capabilities().and_then(|client| client.elicitation);
-        // A capability that names no mode stands for forms.
-        if !modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
-            return Ok(Some(unconfirmed("this client cannot ask for it")));
+/// What came of putting a call to the user.
+pub(super) enum Asked {
+    /// They answered while the call was open.
+    Answered(ElicitResult),
+    /// The call ends with this: the question itself, or why there is no answer.
+    Ended(CallToolResponse),
+}
+
+pub(super) async fn ask(
+    request: &ApprovalRequest,
+    params: &CallToolRequestParams,
+    context: &RequestContext<RoleServer>,
+    no_more_answers: &CancellationToken,
+) -> Result<Asked, ErrorData> {
+    let modes = context.client_capabilities().and_then(|client| client.elicitation);
+    // A capability that names no mode stands for forms.
+    if !modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none()) {
+        return Ok(unconfirmed("this client cannot ask for it"));
+    }
+    let question = question(request)?;
+    if context.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28) {
+        if answer_in(params).is_some_and(|answer| answer.action == ElicitationAction::Cancel) {
+            return Ok(unconfirmed("they dismissed the question"));
         }
-        let question = question(request)?;
-        if self
-            .context
-            .protocol_version()
-            .is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
+        let questions = [(KEY.to_owned(), InputRequest::Elicitation(question))];
+        let result = InputRequiredResult::new(Some(questions.into()), Some(request.id().into()));
+        return Ok(Asked::Ended(result.into()));
+    }
+    let left = request.expires_at().duration_since(SystemTime::now()).unwrap_or_default();
+    let asked = context.peer.send_request(ServerRequest::ElicitRequest(question));
+    Ok(match no_more_answers.run_until_cancelled(tokio::time::timeout(left, asked)).await {
+        Some(Ok(Ok(ClientResult::ElicitResult(answer))))
+            if answer.action != ElicitationAction::Cancel =>
         {
-            if self
-                .answer_in_request()
-                .is_some_and(|answer| answer.action == ElicitationAction::Cancel)
-            {
-                return Ok(Some(unconfirmed("they dismissed the question")));
-            }
-            let questions = [(KEY.to_owned(), InputRequest::Elicitation(question))];
-            return Ok(Some(
-                InputRequiredResult::new(Some(questions.into()), Some(request.id().into())).into(),
-            ));
+            Asked::Answered(answer)
         }
-        let left = request.expires_at().duration_since(SystemTime::now()).unwrap_or_default();
-        let asked = self.context.peer.send_request(ServerRequest::ElicitRequest(question));
-        match self.closing.run_until_cancelled(tokio::time::timeout(left, asked)).await {
-            Some(Ok(Ok(ClientResult::ElicitResult(answer))))
-                if answer.action != ElicitationAction::Cancel =>
-            {
-                self.decide(request.id(), &answer).await.map(|()| None)
-            }
-            _ => Ok(Some(unconfirmed("they gave no answer"))),
-        }
-    }
+        _ => unconfirmed("they gave no answer"),
+    })
+}
 
-    /// From 2026-07-28, the client repeats the whole call with the answer and our state.
-    pub(super) async fn take_confirmation(&self) -> Result<(), ErrorData> {
-        let Some(id) = &self.params.request_state else { return Ok(()) };
-        let request = self.toolbox.approval(id).await.map_err(undecidable)?;
-        if request.by().is_some() || request.tool() != self.params.name {
-            return Err(stale());
-        }
-        match self.answer_in_request() {
-            Some(answer) if answer.action != ElicitationAction::Cancel => {
-                self.decide(id, &answer).await
-            }
-            _ => Ok(()),
-        }
+/// From 2026-07-28, the client repeats the whole call with the answer and our state.
+pub(super) async fn take_repeated_answer(
+    toolbox: &Toolbox,
+    params: &CallToolRequestParams,
+) -> Result<(), ErrorData> {
+    let Some(id) = &params.request_state else { return Ok(()) };
+    let request = toolbox.approval(id).await.map_err(undecidable)?;
+    let is_for_this_tool = request.tool() == params.name
+        || real_name(&toolbox.only([request.tool()]), &params.name).await.is_some();
+    if request.by().is_some() || !is_for_this_tool {
+        return Err(stale());
     }
-
-    fn answer_in_request(&self) -> Option<ElicitResult> {
-        serde_json::from_value(self.params.input_responses.as_ref()?.get(KEY)?.clone()).ok()
-    }
-
-    async fn decide(&self, id: &str, answer: &ElicitResult) -> Result<(), ErrorData> {
-        let is_ticked = answer.content.as_ref().is_some_and(|content| content[KEY] == true);
-        if answer.action == ElicitationAction::Accept && is_ticked {
-            self.toolbox.approve(id).await.map_err(undecidable)
-        } else {
-            self.toolbox.reject(id, "The user declined.").await.map_err(undecidable)
+    match answer_in(params) {
+        Some(answer) if answer.action != ElicitationAction::Cancel => {
+            decide(toolbox, id, &answer).await
         }
+        _ => Ok(()),
+    }
+}
+
+fn answer_in(params: &CallToolRequestParams) -> Option<ElicitResult> {
+    serde_json::from_value(params.input_responses.as_ref()?.get(KEY)?.clone()).ok()
+}
+
+pub(super) async fn decide(
+    toolbox: &Toolbox,
+    id: &str,
+    answer: &ElicitResult,
+) -> Result<(), ErrorData> {
+    let is_ticked = answer.content.as_ref().is_some_and(|content| content[KEY] == true);
+    if answer.action == ElicitationAction::Accept && is_ticked {
+        toolbox.approve(id).await.map_err(undecidable)
+    } else {
+        toolbox.reject(id, "The user declined.").await.map_err(undecidable)
     }
 }
 
@@ -95,12 +106,12 @@ fn question(request: &ApprovalRequest) -> Result<ElicitRequest, ErrorData> {
     Ok(ElicitRequest::new(serde_json::from_value(params).map_err(fault)?))
 }
 
-fn unconfirmed(why: &str) -> CallToolResponse {
+fn unconfirmed(why: &str) -> Asked {
     let message = format!(
         "This call needs the user's confirmation, and {why}. It has not run. Tell the user."
     );
     let error = json!({"error": {"code": ErrorCode::ApprovalRequired, "message": message, "retryable": false}});
-    CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into()
+    Asked::Ended(CallToolResult::error(vec![ContentBlock::text(error.to_string())]).into())
 }
 
 fn undecidable(error: ToolError) -> ErrorData {

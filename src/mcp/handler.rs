@@ -12,37 +12,14 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
 use tracing::Instrument;
 
 use super::call::Exchange;
-use super::{Server, trace};
-use crate::{Caller, Format, Toolbox};
-
-/// A server that has started.
-pub(super) struct Running {
-    pub(super) server: Server,
-    /// Cancelled when shutdown begins.
-    pub(super) closing: CancellationToken,
-    calls: TaskTracker,
-}
-
-impl Running {
-    pub(super) fn new(server: Server) -> Arc<Self> {
-        Arc::new(Self { server, closing: CancellationToken::new(), calls: TaskTracker::new() })
-    }
-
-    /// Refuses new calls, and waits for those that run.
-    pub(super) async fn finish_calls(&self) {
-        self.closing.cancel();
-        self.calls.close();
-        self.calls.wait().await;
-    }
-}
-
-/// Who sent an HTTP request. The type is private, so only our own authentication can set it.
-#[derive(Clone)]
-pub(super) struct Authenticated(pub(super) Caller);
+use super::request::{Authenticated, ListedFor, attached};
+use super::running::Running;
+use super::server::fault;
+use super::trace;
+use crate::{Caller, Format};
 
 /// Lives as long as one session, or one request where there are no sessions.
 pub(super) struct Handler {
@@ -63,23 +40,12 @@ impl Handler {
         }
     }
 
-    fn toolbox(&self, context: &RequestContext<RoleServer>) -> Result<Toolbox, ErrorData> {
-        let (server, request) = (&self.running.server, context.extensions.get::<Parts>());
-        let sender = || Some(&request?.extensions.get::<Authenticated>()?.0);
-        let caller = self
-            .caller
-            .as_ref()
-            .or_else(sender)
-            .ok_or_else(|| fault("The request has no caller."))?;
-        let toolbox = server.registry.toolbox(caller);
-        Ok(match &server.prepare {
-            // `rmcp` would leave the request unanswered.
-            Some(prepare) => {
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| prepare(toolbox, request)))
-                    .map_err(|_| fault("The server could not prepare the request."))?
-            }
-            None => toolbox,
-        })
+    fn caller<'a>(
+        &'a self,
+        context: &'a RequestContext<RoleServer>,
+    ) -> Result<&'a Caller, ErrorData> {
+        let sender = attached(context).map(|Authenticated(caller)| caller);
+        self.caller.as_ref().or(sender).ok_or_else(|| fault("The request has no caller."))
     }
 }
 
@@ -105,7 +71,12 @@ impl ServerHandler for Handler {
                 None,
             ));
         }
-        let tools = self.toolbox(&context)?.list().await.map_err(|error| {
+        let caller = match attached(&context) {
+            Some(ListedFor(caller)) => caller,
+            None => self.caller(&context)?,
+        };
+        let toolbox = self.running.server.toolbox(caller, context.extensions.get::<Parts>())?;
+        let tools = toolbox.list().await.map_err(|error| {
             tracing::warn!(target: "funccall", cause = error.cause(), "the tools cannot be listed");
             fault(error.message())
         })?;
@@ -129,12 +100,13 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let _counted = self.running.calls.token();
-        let closing = &self.running.closing;
-        if closing.is_cancelled() {
+        if self.running.closing.is_cancelled() {
             return Err(fault("The server is shutting down, so nothing was done."));
         }
-        let (toolbox, span) = trace::join(self.toolbox(&context)?, &context);
-        let exchange = Exchange { toolbox, params, context: &context, closing };
+        let trace::Joined { trace_id, span } = trace::join(&context);
+        let caller = self.caller(&context)?;
+        let exchange =
+            Exchange { running: &self.running, caller, trace_id, params, context: &context };
         let answer = context.ct.run_until_cancelled(exchange.answer().instrument(span)).await;
         answer.unwrap_or_else(|| Err(fault("The call was cancelled.")))
     }
@@ -175,8 +147,4 @@ impl ServerHandler for Handler {
         };
         tokio::spawn(self.ended.token().clone().run_until_cancelled_owned(forward));
     }
-}
-
-pub(super) fn fault(message: impl ToString) -> ErrorData {
-    ErrorData::internal_error(message.to_string(), None)
 }

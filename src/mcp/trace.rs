@@ -5,16 +5,20 @@ use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use tracing::Span;
 
-use crate::Toolbox;
-
 struct Parent {
     trace: u128,
     span: u64,
     flags: u8,
 }
 
-/// The toolbox with the caller's trace id, and the span that its calls run in.
-pub(super) fn join(toolbox: Toolbox, context: &RequestContext<RoleServer>) -> (Toolbox, Span) {
+pub(super) struct Joined {
+    /// The caller's, if they sent one.
+    pub(super) trace_id: Option<String>,
+    /// The span that the call runs in.
+    pub(super) span: Span,
+}
+
+pub(super) fn join(context: &RequestContext<RoleServer>) -> Joined {
     let headers = context.extensions.get::<Parts>().map(|request| &request.headers);
     let header = |name: &str| headers?.get(name)?.to_str().ok();
     let (parent, state) = match context.meta.get_traceparent() {
@@ -23,9 +27,9 @@ pub(super) fn join(toolbox: Toolbox, context: &RequestContext<RoleServer>) -> (T
     };
     // A session's span lasts for hours, and is no parent for one call.
     let span = tracing::info_span!(target: "funccall", parent: None, "tools/call", otel.kind = "server", mcp.method.name = "tools/call");
-    let Some(parent) = parent.and_then(parse) else { return (toolbox, span) };
+    let Some(parent) = parent.and_then(parse) else { return Joined { trace_id: None, span } };
     adopt(&span, &parent, state);
-    (toolbox.with_trace_id(format!("{:032x}", parent.trace)), span)
+    Joined { trace_id: Some(format!("{:032x}", parent.trace)), span }
 }
 
 /// A value that is not valid is ignored, as the standard says.

@@ -1,9 +1,11 @@
 //! Just enough of a client to show each byte that goes to the service.
 
-use funccall::mcp::{HttpService, ResponseBody};
+use funccall::Caller;
+use funccall::mcp::{HttpService, ResponseBody, Server};
 use http::{Request, Response};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
 use tower_service::Service;
 
 pub const CURRENT: &str = "2026-07-28";
@@ -65,7 +67,12 @@ impl Client {
         self.with("mcp-protocol-version", revision).start("initialize", params).await
     }
 
-    pub async fn send(&self, method: &str, path: &str, body: String) -> Events {
+    pub async fn send(
+        &self,
+        method: &str,
+        path: &str,
+        body: impl http_body::Body<Data: Send, Error: std::fmt::Display> + Send + 'static,
+    ) -> Events {
         let mut request = Request::builder().method(method).uri(path).body(body).unwrap();
         *request.headers_mut() = self.headers.clone();
         Events(self.service.clone().call(request).await.unwrap(), String::new())
@@ -98,6 +105,20 @@ impl Client {
         self.ask("tools/call", json!({"name": name, "arguments": arguments})).await
     }
 
+    /// Posts a `tools/call` request as it is written.
+    pub async fn call_raw(&self, name: &str, request: String) -> Events {
+        self.with("mcp-method", "tools/call")
+            .with("mcp-name", name)
+            .send("POST", "/mcp", request)
+            .await
+    }
+
+    pub async fn tool_names(&self) -> Vec<String> {
+        let list = self.ask("tools/list", json!({})).await;
+        let tools = list["result"]["tools"].as_array().unwrap_or_else(|| panic!("{list}"));
+        tools.iter().map(|tool| tool["name"].as_str().unwrap().into()).collect()
+    }
+
     pub async fn status(&self) -> u16 {
         let mut events =
             self.start("tools/call", json!({"name": "refund", "arguments": {"cents": 1}})).await;
@@ -127,4 +148,26 @@ impl Events {
 
 pub fn text(answer: &Value) -> &str {
     answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}"))
+}
+
+/// The `_meta` that each request has at the current revision.
+pub const META: &str = r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}"#;
+
+/// A request with these arguments, unparsed. The id is last, as the TypeScript client writes it.
+pub fn raw_call(name: &str, arguments: &str) -> String {
+    format!(
+        r#"{{"method":"tools/call","params":{{"name":"{name}","arguments":{arguments},{META}}},"jsonrpc":"2.0","id":1}}"#
+    )
+}
+
+/// Everything that a server on stdio writes, for an input that then ends.
+pub async fn over_stdio(server: Server, caller: &Caller, input: String) -> Vec<Value> {
+    let (mut answers, output) = tokio::io::duplex(4096);
+    let mut written = String::new();
+    let (served, read) = tokio::join!(
+        server.serve_io(caller, std::io::Cursor::new(input), output),
+        answers.read_to_string(&mut written)
+    );
+    served.and(read).unwrap();
+    written.lines().map(|line| line.parse().unwrap()).collect()
 }

@@ -1,3 +1,7 @@
+use std::sync::{Arc, Mutex};
+
+use funccall::mcp::{Auth, AuthError, Http};
+use funccall::{Approval, Registry};
 use serde_json::{Value, json};
 
 use crate::client::*;
@@ -110,4 +114,83 @@ async fn no_client_gives_a_supervisors_approval() {
         assert_eq!(repeat(client, "payout", json!({}), &id, yes()).await["error"]["code"], -32602);
     }
     assert_eq!((registry.approvals().await.unwrap().len(), runs.count()), (1, 0));
+}
+
+fn wipe(runs: &Runs) -> Registry {
+    let tool = echo("wipe", json!({}), runs).auth().approval(Approval::default());
+    Registry::builder().tool(tool.build()).build().unwrap()
+}
+
+/// `asker` calls `wipe`. Then `meanwhile` runs, and `answerer` accepts.
+async fn accepted_by(
+    revision: &str,
+    asker: &Client,
+    meanwhile: impl FnOnce(),
+    answerer: &Client,
+) -> Value {
+    let mut events = asker.start("tools/call", json!({"name": "wipe"})).await;
+    let asked = events.next().await.unwrap();
+    meanwhile();
+    if revision == CURRENT {
+        return repeat(answerer, "wipe", json!({}), &asked["result"]["requestState"], yes()).await;
+    }
+    answerer.post(json!({"id": asked["id"], "result": yes()})).await;
+    events.next().await.unwrap()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_confirmed_call_runs_with_the_credentials_that_its_answer_came_with() {
+    // The token that answers, and each valid token's permission by then.
+    let cases = [
+        ("withdrawn", ("old", vec![("old", "")]), Some("forbidden")),
+        ("narrower token", ("new", vec![("old", "wipe"), ("new", "")]), Some("forbidden")),
+        ("renewed token", ("new", vec![("new", "wipe")]), None),
+        ("no change", ("old", vec![("old", "wipe")]), None),
+    ];
+    for revision in [OLDER, "2025-06-18", CURRENT] {
+        for (case, (token, afterwards), refusal) in cases.clone() {
+            let (runs, directory) = (Runs::default(), Arc::new(Mutex::new(vec![("old", "wipe")])));
+            let known = directory.clone();
+            let auth = Auth::bearer(move |token: String| {
+                let found = known.lock().unwrap().iter().copied().find(|(own, _)| *own == token);
+                let caller = found.map(|(_, permission)| user("alice", &[permission]));
+                std::future::ready(caller.ok_or_else(|| AuthError::invalid("expired")))
+            });
+            let service = server(wipe(&runs)).http(Http::new(auth));
+            let asker = Client::new(&service, "old").at(revision).await;
+            let answerer = asker.with("authorization", &format!("Bearer {token}"));
+            let change = || *directory.lock().unwrap() = afterwards;
+            let result = accepted_by(revision, &asker, change, &answerer).await;
+            assert_has(text(&result), &[refusal.unwrap_or("{}")]);
+            assert_eq!(runs.count(), usize::from(refusal.is_none()), "{case} at {revision}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_confirmed_call_gets_a_toolbox_that_is_prepared_anew() {
+    for revision in [OLDER, CURRENT] {
+        let (runs, bans) = (Runs::default(), Runs::default());
+        let seen = bans.clone();
+        let server = server(wipe(&runs)).with_toolbox(move |toolbox, _| {
+            if seen.count() == 0 { toolbox } else { toolbox.only(["none"]) }
+        });
+        let alice = Client::new(&server.http(by_name()), "alice,wipe").at(revision).await;
+        let result = accepted_by(revision, &alice, || _ = bans.note("alice"), &alice).await;
+        assert_has(result.to_string(), &["no tool named"]);
+        assert_eq!(runs.count(), 0);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_is_listed_under_another_name_can_be_confirmed() {
+    let runs = Runs::default();
+    let registry = wipe(&runs);
+    let tool = echo("files/wipe", json!({}), &runs).auth().approval(Approval::default());
+    registry.add(tool.build()).unwrap();
+    let alice = Client::new(&server(registry).http(by_name()), "alice,wipe,files/wipe");
+    let state = &alice.call("files_wipe", json!({})).await["result"]["requestState"];
+    assert_eq!(repeat(&alice, "wipe", json!({}), state, yes()).await["error"]["code"], -32602);
+    assert_eq!(text(&repeat(&alice, "files_wipe", json!({}), state, yes()).await), "{}");
+    assert_eq!(runs.count(), 1);
 }

@@ -2,10 +2,19 @@
 #![cfg(feature = "mcp")]
 
 mod auth;
+mod browser;
 mod client;
 #[path = "../common/mod.rs"]
 mod common;
 mod confirm;
 mod conformance;
+mod discovery;
+mod issuer;
+mod memory;
 mod protocol;
+mod raw_input;
+mod recipes;
+mod scopes;
+mod shutdown;
+mod stdio;
 mod tools;

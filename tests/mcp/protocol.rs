@@ -73,7 +73,12 @@ async fn faults_come_back_in_the_right_form_and_the_server_goes_on() {
         assert_eq!(alice.ask("tools/list", json!({"cursor": "2"})).await["error"]["code"], -32602);
         assert!(alice.call("refund", json!([1])).await["error"].is_object());
         assert!(
-            alice.send("POST", "/mcp", "{\"jsonrpc\":".into()).await.0.status().is_client_error()
+            alice
+                .send("POST", "/mcp", "{\"jsonrpc\":".to_owned())
+                .await
+                .0
+                .status()
+                .is_client_error()
         );
         assert_eq!(alice.send("POST", "/mcp", " ".repeat((4 << 20) + 1)).await.0.status(), 413);
         assert_eq!(text(&alice.call("refund", json!({"cents": "1"})).await), r#"{"note":"x"}"#);

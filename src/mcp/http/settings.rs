@@ -1,13 +1,15 @@
 //! The settings of a server on Streamable HTTP.
 
-use http::Uri;
+use http::header::ORIGIN;
+use http::request::Parts;
+use http::{HeaderValue, Uri};
 use reqwest::Url;
 use rmcp::transport::StreamableHttpServerConfig;
-use serde_json::json;
 
-use super::{Auth, SetupError};
+use super::resource::Resource;
+use super::scopes::{self, Scopes};
+use crate::mcp::{Auth, SetupError};
 
-pub(super) const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
 
 /// Who may reach a server over HTTP, and with how much. It cannot be made without an [`Auth`].
@@ -26,35 +28,30 @@ pub struct Http {
     pub(super) auth: Auth,
     pub(super) resource: Option<Resource>,
     pub(super) max_sessions: usize,
-    max_body_bytes: usize,
+    pub(super) max_body_bytes: usize,
+    pub(super) scopes: Scopes,
     hosts: Vec<String>,
+    /// Only those that the app named.
     origins: Vec<String>,
 }
 
-/// What RFC 9728 has a server say about itself.
-#[derive(Clone, Debug)]
-pub(super) struct Resource {
-    pub(super) metadata: String,
-    pub(super) metadata_url: Url,
-}
-
 impl Http {
-    /// Lets in whom `auth` accepts. A [`Jwt`](super::Jwt) whose audience is a URL also sets the
+    /// Lets in whom `auth` accepts. A [`Jwt`](crate::mcp::Jwt) whose audience is a URL also sets the
     /// [`resource`](Self::resource), with its issuer as the authorization server.
     pub fn new(auth: Auth) -> Self {
-        let origins = LOOPBACK
-            .iter()
-            .flat_map(|host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*")));
+        let issuer = auth.issuer.as_ref();
         Self {
-            resource: auth
-                .resource
-                .as_ref()
-                .and_then(|(url, issuer)| Resource::new(url, &[issuer]).ok()),
+            resource: issuer
+                .and_then(|issuer| Resource::new(&issuer.audience, vec![issuer.url.clone()]).ok()),
+            scopes: Scopes {
+                prefix: issuer.map(|issuer| issuer.scope_prefix.clone()).unwrap_or_default(),
+                ..Scopes::default()
+            },
             auth,
             max_sessions: 10_000,
             max_body_bytes: 4 << 20,
             hosts: LOOPBACK.map(Into::into).into(),
-            origins: origins.collect(),
+            origins: Vec::new(),
         }
     }
 
@@ -68,12 +65,37 @@ impl Http {
         url: &str,
         authorization_servers: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Result<Self, SetupError> {
-        let servers: Vec<_> =
-            authorization_servers.into_iter().map(|server| server.as_ref().to_owned()).collect();
-        Ok(Self {
-            resource: Some(Resource::new(url, &servers.iter().collect::<Vec<_>>())?),
-            ..self
-        })
+        let servers = authorization_servers.into_iter().map(|server| server.as_ref().to_owned());
+        Ok(Self { resource: Some(Resource::new(url, servers.collect())?), ..self })
+    }
+
+    /// Names the scopes that a client should ask for when it signs in. They are published as
+    /// `scopes_supported`, and in each 401. Repeatable.
+    ///
+    /// # Errors
+    /// If a name is empty, or has a space or another character that OAuth forbids.
+    pub fn scopes(
+        mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, SetupError> {
+        scopes::add(&mut self.scopes.at_first, names)?;
+        Ok(self)
+    }
+
+    /// Names scopes that a client should ask for only once a call needs them. Repeatable.
+    ///
+    /// A signed-in caller is shown the tools that these scopes would open. A call to one gets 403
+    /// `insufficient_scope`, with the scopes to ask for, in place of the tool error `forbidden`.
+    /// A call that only needs its caller to sign in gets 401.
+    ///
+    /// # Errors
+    /// As for [`scopes`](Self::scopes).
+    pub fn step_up(
+        mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self, SetupError> {
+        scopes::add(self.scopes.on_demand.get_or_insert_default(), names)?;
+        Ok(self)
     }
 
     /// Accepts this `Host`: a name on any port, or `name:port`. Repeatable.
@@ -82,7 +104,8 @@ impl Http {
         self
     }
 
-    /// Accepts requests from pages of this origin, such as `https://app.example.com`. Repeatable.
+    /// Lets pages of this origin, such as `https://app.example.com`, use the server from a browser:
+    /// their requests are accepted, and answered with CORS headers. Repeatable.
     ///
     /// # Errors
     /// If `origin` is not a scheme and a host, with an optional port.
@@ -107,14 +130,32 @@ impl Http {
         Self { max_sessions: sessions, ..self }
     }
 
+    pub(super) fn names_origins(&self) -> bool {
+        !self.origins.is_empty()
+    }
+
+    /// The request's origin, if the app named it. Any program on this machine can serve a page on
+    /// loopback, so those get no CORS headers unasked.
+    pub(super) fn named_origin(&self, head: &Parts) -> Option<HeaderValue> {
+        let origin = head.headers.get(ORIGIN)?;
+        let url = Url::parse(origin.to_str().ok()?).ok()?;
+        self.origins.contains(&exact_origin(&url)).then(|| origin.clone())
+    }
+
     pub(super) fn transport(&self) -> StreamableHttpServerConfig {
         let own = self.resource.as_ref().map(|resource| &resource.metadata_url);
+        let loopback = LOOPBACK
+            .iter()
+            .flat_map(|host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*")));
         StreamableHttpServerConfig::default()
             .with_allowed_hosts(
                 self.hosts.iter().map(String::as_str).chain(own.and_then(Url::host_str)),
             )
-            .with_allowed_origins(self.origins.iter().cloned().chain(own.map(exact_origin)))
-            .with_max_request_body_bytes(self.max_body_bytes)
+            .with_allowed_origins(
+                loopback.chain(self.origins.iter().cloned()).chain(own.map(exact_origin)),
+            )
+            // The service has read the body by then, within the limit.
+            .with_max_request_body_bytes(usize::MAX)
     }
 }
 
@@ -122,21 +163,4 @@ impl Http {
 fn exact_origin(url: &Url) -> String {
     let port = url.port_or_known_default().map(|port| format!(":{port}")).unwrap_or_default();
     format!("{}://{}{port}", url.scheme(), url.host_str().unwrap_or_default())
-}
-
-impl Resource {
-    fn new(url: &str, authorization_servers: &[&String]) -> Result<Self, SetupError> {
-        let parsed = Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https") && url.fragment().is_none());
-        let mut metadata_url =
-            parsed.ok_or_else(|| SetupError(format!("the resource {url:?} is not an HTTP URL")))?;
-        if authorization_servers.is_empty() {
-            return Err(SetupError("a protected resource needs an authorization server".into()));
-        }
-        metadata_url
-            .set_path(&format!("{WELL_KNOWN}{}", metadata_url.path().trim_end_matches('/')));
-        let metadata = json!({"resource": url, "authorization_servers": authorization_servers, "bearer_methods_supported": ["header"]});
-        Ok(Self { metadata: metadata.to_string(), metadata_url })
-    }
 }

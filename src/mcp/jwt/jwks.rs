@@ -1,27 +1,31 @@
 //! An issuer's published keys, kept fresh as they rotate.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Limited};
 use jsonwebtoken::{Algorithm, DecodingKey};
 use reqwest::{Client, Url};
 use serde_json::Value;
 use tokio::sync::{Mutex, RwLock};
 use tokio::time::Instant;
 
-use super::{AuthError, SetupError};
-use crate::BoxError;
+use super::discovery::Discovery;
+use super::fetch;
+use crate::mcp::{AuthError, SetupError};
 
 /// A key that the issuer withdraws stops working within this time.
 const FRESH_FOR: Duration = Duration::from_secs(300);
 /// Anyone can send a token with an unknown key, so that may cause only so many fetches.
 const BETWEEN_FETCHES: Duration = Duration::from_secs(5);
-const MOST_BYTES: usize = 1 << 20;
+
+pub(super) enum Source {
+    Url(Url),
+    /// Asked again at each fetch, so that the set can move.
+    Issuer(Discovery),
+}
 
 pub(super) struct KeySet {
-    url: Url,
+    source: Source,
     client: Client,
     keys: RwLock<Option<(Instant, Vec<Key>)>>,
     /// When the last fetch ended, and how. It is locked while one runs.
@@ -35,26 +39,10 @@ struct Key {
 }
 
 impl KeySet {
-    pub(super) fn new(url: &str) -> Result<Self, SetupError> {
-        let is_loopback = |url: &Url| {
-            let host = url.host_str().unwrap_or_default();
-            host == "localhost"
-                || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
-        };
-        let is_safe =
-            |url: &Url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url));
-        let url = Url::parse(url)
-            .ok()
-            .filter(is_safe)
-            .ok_or_else(|| SetupError("the JWKS URL must be HTTPS, or on loopback".into()))?;
-        let client = Client::builder()
-            .timeout(Duration::from_secs(5))
-            .redirect(reqwest::redirect::Policy::none());
-        let client = if is_loopback(&url) { client.no_proxy() } else { client };
-        let client = client
-            .build()
-            .map_err(|error| SetupError(format!("the JWKS client cannot start: {error:?}")))?;
-        Ok(Self { url, client, keys: RwLock::default(), last_fetch: Mutex::default() })
+    pub(super) fn new(source: Source) -> Result<Self, SetupError> {
+        let (Source::Url(url) | Source::Issuer(Discovery { url, .. })) = &source;
+        let client = fetch::client_for(url)?;
+        Ok(Self { source, client, keys: RwLock::default(), last_fetch: Mutex::default() })
     }
 
     pub(super) async fn find(
@@ -100,26 +88,20 @@ impl KeySet {
                 Ok(())
             }
             Err(error) => {
-                Err(AuthError::unavailable(format_args!("the JWKS cannot be fetched: {error:?}")))
+                Err(AuthError::unavailable(format_args!("the JWKS cannot be fetched: {error}")))
             }
         };
         last.insert((Instant::now(), outcome)).1.clone()
     }
 
-    async fn fetch(&self) -> Result<Vec<Key>, BoxError> {
-        let response = self.client.get(self.url.clone()).send().await?;
-        if !response.status().is_success() {
-            return Err(format!("the answer is {}", response.status()).into());
-        }
-        let body =
-            Limited::new(reqwest::Body::from(response), MOST_BYTES).collect().await?.to_bytes();
-        let set: Value = serde_json::from_slice(&body)?;
-        Ok(set["keys"]
-            .as_array()
-            .ok_or("it has no `keys`")?
-            .iter()
-            .filter_map(signing_key)
-            .collect())
+    async fn fetch(&self) -> Result<Vec<Key>, String> {
+        let url = match &self.source {
+            Source::Url(url) => url.clone(),
+            Source::Issuer(issuer) => issuer.jwks_url(&self.client).await?,
+        };
+        let set = fetch::json(&self.client, &url).await?;
+        let keys = set["keys"].as_array().ok_or("it has no `keys`")?;
+        Ok(keys.iter().filter_map(signing_key).collect())
     }
 }
 

@@ -1,5 +1,10 @@
 //! The built-in authenticator: a signed JSON Web Token, with its claims mapped to a caller.
 
+mod claims;
+mod discovery;
+mod fetch;
+mod jwks;
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -7,7 +12,10 @@ use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{Algorithm, AlgorithmFamily, DecodingKey, Validation};
 use serde_json::Value;
 
-use super::jwks::KeySet;
+use self::claims::{Audience, Mapping};
+use self::discovery::Discovery;
+use self::jwks::{KeySet, Source};
+use super::auth::Issuer;
 use super::{AuthError, SetupError};
 use crate::Caller;
 
@@ -19,12 +27,12 @@ const SKEW_SECONDS: u64 = 60;
 /// Verifies tokens: the signature, the algorithm, `iss`, `aud`, `exp` and `nbf`.
 ///
 /// By default the caller's id is `sub`, their permissions are `scope`, and they have no tenant.
+/// [The manual](crate::guide::sign_in) has the settings for well-known issuers.
 ///
 /// ```
 /// use funccall::mcp::{Auth, Jwt};
 ///
-/// let (issuer, audience) = ("https://login.example.com/", "https://shop.example.com/mcp");
-/// let jwt = Jwt::jwks("https://login.example.com/.well-known/jwks.json", issuer, audience)?;
+/// let jwt = Jwt::discover("https://login.example.com/", "https://shop.example.com/mcp")?;
 /// let auth = Auth::jwt(jwt.tenant_claim("org_id").permissions_claim("/realm_access/roles"));
 /// # Ok::<(), funccall::mcp::SetupError>(())
 /// ```
@@ -33,10 +41,8 @@ pub struct Jwt {
     keys: Keys,
     algorithms: Vec<Algorithm>,
     issuer: String,
-    audience: String,
-    id_claim: String,
-    tenant_claim: Option<String>,
-    permissions_claim: String,
+    audience: Audience,
+    mapping: Mapping,
 }
 
 #[derive(Clone)]
@@ -46,6 +52,28 @@ enum Keys {
 }
 
 impl Jwt {
+    /// Tokens from an OpenID or OAuth issuer, whose metadata says where its keys are. They are
+    /// fetched as for [`jwks`](Self::jwks). `issuer` is spelt exactly as in the tokens' `iss`.
+    ///
+    /// The permissions are `scope`, or `scp` in a token without it. Where `audience` is an HTTP
+    /// URL, any spelling of that URL matches.
+    ///
+    /// # Errors
+    /// If `issuer` is neither HTTPS nor on loopback, or `audience` is blank.
+    pub fn discover(issuer: &str, audience: &str) -> Result<Self, SetupError> {
+        if audience.trim().is_empty() {
+            return Err(SetupError(
+                "name the audience: this server's URL, as tokens have it in `aud`".into(),
+            ));
+        }
+        let mut jwt = Self::published(Source::Issuer(Discovery::new(issuer)?), issuer, audience)?;
+        jwt.audience.url = reqwest::Url::parse(audience)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        jwt.mapping.permissions.push("scp".into());
+        Ok(jwt)
+    }
+
     /// Tokens signed with a shared secret, by `HS256`.
     ///
     /// # Errors
@@ -90,8 +118,9 @@ impl Jwt {
     /// # Errors
     /// If `url` is neither HTTPS nor on loopback.
     pub fn jwks(url: &str, issuer: &str, audience: &str) -> Result<Self, SetupError> {
-        let keys = Keys::Set(Arc::new(KeySet::new(url)?));
-        Ok(Self::new(keys, &[Algorithm::RS256, Algorithm::ES256], issuer, audience))
+        let url = fetch::safe_url(url)
+            .ok_or_else(|| SetupError("the JWKS URL must be HTTPS, or on loopback".into()))?;
+        Self::published(Source::Url(url), issuer, audience)
     }
 
     /// Replaces the algorithms that a token may use, by their names, such as `PS256`.
@@ -123,20 +152,45 @@ impl Jwt {
 
     /// The claim that holds the caller's id. A name that starts with `/` is a JSON Pointer.
     #[must_use]
-    pub fn id_claim(self, name: impl Into<String>) -> Self {
-        Self { id_claim: name.into(), ..self }
+    pub fn id_claim(mut self, name: impl Into<String>) -> Self {
+        self.mapping.id = name.into();
+        self
     }
 
     /// The claim that holds the caller's tenant. A token without it is then refused.
     #[must_use]
-    pub fn tenant_claim(self, name: impl Into<String>) -> Self {
-        Self { tenant_claim: Some(name.into()), ..self }
+    pub fn tenant_claim(mut self, name: impl Into<String>) -> Self {
+        self.mapping.tenant = Some(name.into());
+        self
     }
 
     /// The claim that holds the caller's permissions, as a list or as words between spaces.
     #[must_use]
-    pub fn permissions_claim(self, name: impl Into<String>) -> Self {
-        Self { permissions_claim: name.into(), ..self }
+    pub fn permissions_claim(mut self, name: impl Into<String>) -> Self {
+        self.mapping.permissions = vec![name.into()];
+        self
+    }
+
+    /// What the issuer writes before a permission to make its scope, such as `api://shop/`. It is
+    /// taken off a token's permissions, and off the scopes of [`Http::step_up`](super::Http::step_up).
+    #[must_use]
+    pub fn scope_prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.mapping.scope_prefix = prefix.into();
+        self
+    }
+
+    /// Accepts a token that has no `aud`, as Cognito's may not, if its `client_id` is this one.
+    /// The client then stands for the audience, so it must serve no other API. A token that has an
+    /// `aud` must still name ours. Repeatable.
+    #[must_use]
+    pub fn accept_client_id(mut self, id: impl Into<String>) -> Self {
+        self.audience.client_ids.push(id.into());
+        self
+    }
+
+    fn published(source: Source, issuer: &str, audience: &str) -> Result<Self, SetupError> {
+        let keys = Keys::Set(Arc::new(KeySet::new(source)?));
+        Ok(Self::new(keys, &[Algorithm::RS256, Algorithm::ES256], issuer, audience))
     }
 
     fn new(keys: Keys, algorithms: &[Algorithm], issuer: &str, audience: &str) -> Self {
@@ -144,15 +198,17 @@ impl Jwt {
             keys,
             algorithms: algorithms.into(),
             issuer: issuer.into(),
-            audience: audience.into(),
-            id_claim: "sub".into(),
-            tenant_claim: None,
-            permissions_claim: "scope".into(),
+            audience: Audience { name: audience.into(), url: None, client_ids: Vec::new() },
+            mapping: Mapping::new(),
         }
     }
 
-    pub(super) fn audience_and_issuer(&self) -> (String, String) {
-        (self.audience.clone(), self.issuer.clone())
+    pub(super) fn issuer(&self) -> Issuer {
+        Issuer {
+            url: self.issuer.clone(),
+            audience: self.audience.name.clone(),
+            scope_prefix: self.mapping.scope_prefix.clone(),
+        }
     }
 
     pub(super) async fn verify(&self, token: &str) -> Result<Caller, AuthError> {
@@ -172,43 +228,16 @@ impl Jwt {
             Keys::Set(set) => set.find(header.kid.as_deref(), header.alg).await?,
         };
         let mut rules = Validation::new(header.alg);
-        rules.set_required_spec_claims(&["exp", "iss", "aud"]);
+        rules.set_required_spec_claims(&["exp", "iss"]);
         rules.set_issuer(&[&self.issuer]);
-        rules.set_audience(&[&self.audience]);
+        // The audience is checked below, where a client's id can stand for it.
+        rules.validate_aud = false;
         rules.validate_nbf = true;
         (rules.leeway, rules.reject_tokens_expiring_in_less_than) = (SKEW_SECONDS, SKEW_SECONDS);
         let token = jsonwebtoken::decode::<Value>(token, &key, &rules)
             .map_err(|error| explain(error.kind()))?;
-        self.caller(&token.claims)
-    }
-
-    fn caller(&self, claims: &Value) -> Result<Caller, AuthError> {
-        let claim = |name: &str| {
-            if name.starts_with('/') { claims.pointer(name) } else { claims.get(name) }
-        };
-        let wrong = |name: &str| {
-            AuthError::invalid(format_args!(
-                "the token's claim `{name}` is missing or has the wrong type"
-            ))
-        };
-        let id = |name: &str| match claim(name) {
-            Some(Value::String(text)) if !text.trim().is_empty() => Ok(text.clone()),
-            Some(Value::Number(number)) if !number.is_f64() => Ok(number.to_string()),
-            _ => Err(wrong(name)),
-        };
-        let permissions: Option<Vec<&str>> = match claim(&self.permissions_claim) {
-            None | Some(Value::Null) => Some(Vec::new()),
-            Some(Value::String(words)) => {
-                Some(words.split(' ').filter(|word| !word.is_empty()).collect())
-            }
-            Some(other) => {
-                other.as_array().and_then(|list| list.iter().map(Value::as_str).collect())
-            }
-        };
-        let tenant = self.tenant_claim.as_deref().map(id).transpose()?.unwrap_or_default();
-        Ok(Caller::new(id(&self.id_claim)?)
-            .with_tenant(tenant)
-            .with_permissions(permissions.ok_or_else(|| wrong(&self.permissions_claim))?))
+        self.audience.check(&token.claims)?;
+        self.mapping.caller(&token.claims)
     }
 }
 
@@ -216,7 +245,6 @@ fn explain(error: &ErrorKind) -> AuthError {
     match error {
         ErrorKind::ExpiredSignature => AuthError::invalid("the token has expired"),
         ErrorKind::ImmatureSignature => AuthError::invalid("the token is not valid yet"),
-        ErrorKind::InvalidAudience => AuthError::invalid("the token is for another audience"),
         ErrorKind::InvalidIssuer => AuthError::invalid("the token is from another issuer"),
         ErrorKind::InvalidSignature => AuthError::invalid("the token's signature is wrong"),
         ErrorKind::MissingRequiredClaim(name) => {
@@ -230,7 +258,7 @@ impl fmt::Debug for Jwt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Jwt")
             .field("issuer", &self.issuer)
-            .field("audience", &self.audience)
+            .field("audience", &self.audience.name)
             .finish_non_exhaustive()
     }
 }

@@ -1,0 +1,19 @@
+//! The Streamable HTTP transport.
+
+mod body;
+mod challenge;
+mod cors;
+mod endpoint;
+mod listen;
+mod resource;
+mod response;
+mod scopes;
+mod seats;
+mod service;
+mod session;
+mod settings;
+mod step_up;
+
+pub use self::response::ResponseBody;
+pub use self::service::HttpService;
+pub use self::settings::Http;

@@ -1,0 +1,105 @@
+//! What a server is, whichever transport it is served on.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use http::request::Parts;
+use rmcp::ErrorData;
+
+use crate::{Caller, Registry, Toolbox};
+
+type Prepare = Arc<dyn Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync>;
+
+/// A registry as an MCP server. Every request goes through a toolbox, and so through every guard.
+///
+/// ```no_run
+/// use funccall::{Caller, Registry, mcp::Server};
+///
+/// # async fn serve(registry: Registry) -> std::io::Result<()> {
+/// Server::new(registry, "shop", "1.0.0").serve_stdio(&Caller::new("alice")).await
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct Server {
+    pub(super) registry: Registry,
+    pub(super) name: String,
+    pub(super) version: String,
+    pub(super) instructions: Option<String>,
+    pub(super) max_envelope_values: usize,
+    pub(super) max_line_bytes: usize,
+    prepare: Option<Prepare>,
+}
+
+impl Server {
+    /// A server that introduces itself with this name and version.
+    pub fn new(registry: Registry, name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self {
+            registry,
+            name: name.into(),
+            version: version.into(),
+            instructions: None,
+            max_envelope_values: 2_000,
+            max_line_bytes: 16 << 20,
+            prepare: None,
+        }
+    }
+
+    /// Sets advice on the tools as a whole, which a client may show to its model.
+    #[must_use]
+    pub fn with_instructions(self, instructions: impl Into<String>) -> Self {
+        Self { instructions: Some(instructions.into()), ..self }
+    }
+
+    /// Adjusts each request's toolbox, to add an extension or a deadline, or to narrow it. The
+    /// second argument is the HTTP request, which stdio does not have. Repeatable.
+    #[must_use]
+    pub fn with_toolbox(
+        self,
+        prepare: impl Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync + 'static,
+    ) -> Self {
+        let prepare: Prepare = match self.prepare {
+            Some(first) => {
+                Arc::new(move |toolbox, request| prepare(first(toolbox, request), request))
+            }
+            None => Arc::new(prepare),
+        };
+        Self { prepare: Some(prepare), ..self }
+    }
+
+    /// The most JSON values in a message, apart from a call's arguments, which have the registry's
+    /// own limits. The default is 2,000.
+    #[must_use]
+    pub fn with_max_envelope_values(self, values: usize) -> Self {
+        Self { max_envelope_values: values, ..self }
+    }
+
+    /// The longest message on stdio. The default is 16 MiB.
+    #[must_use]
+    pub fn with_max_line_bytes(self, bytes: usize) -> Self {
+        Self { max_line_bytes: bytes, ..self }
+    }
+
+    pub(super) fn toolbox(
+        &self,
+        caller: &Caller,
+        request: Option<&Parts>,
+    ) -> Result<Toolbox, ErrorData> {
+        let toolbox = self.registry.toolbox(caller);
+        let Some(prepare) = &self.prepare else { return Ok(toolbox) };
+        // After a panic, `rmcp` would leave the request unanswered.
+        catch_unwind(AssertUnwindSafe(|| prepare(toolbox, request)))
+            .map_err(|_| fault("The server could not prepare the request."))
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// The protocol's error for a fault of the server's own.
+pub(super) fn fault(message: impl ToString) -> ErrorData {
+    ErrorData::internal_error(message.to_string(), None)
+}
