@@ -8,9 +8,10 @@ use std::pin::pin;
 use std::time::Duration;
 use std::{io, iter};
 
-use futures_util::TryStreamExt;
-use tokio::task::AbortHandle;
+use futures_util::future::{BoxFuture, try_join3};
+use futures_util::{FutureExt, TryStreamExt};
 use tokio::time::{Instant, timeout};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Config, Row};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -19,8 +20,8 @@ use super::address::Address;
 use super::options::PostgresOptions;
 use crate::BoxError;
 
-/// How long the server has to end a statement that was cancelled.
-const CANCEL_GRACE: Duration = Duration::from_secs(5);
+/// How long past a statement's timeout the server may stay silent, before we hang up.
+const GRACE: Duration = Duration::from_secs(5);
 
 /// SQL, and the values of its `$1`, `$2` and so on.
 pub(super) struct Statement {
@@ -69,8 +70,7 @@ impl Server {
         let (client, socket) = self.config.connect(self.tls.clone()).await?;
         Ok(Connection {
             client,
-            socket: tokio::spawn(socket).abort_handle(),
-            tls: self.tls.clone(),
+            socket: socket.boxed(),
             statement_timeout: self.statement_timeout,
             opened: Instant::now(),
             is_sound: true,
@@ -80,60 +80,89 @@ impl Server {
 
 pub(super) struct Connection {
     client: Client,
-    /// The task that reads and writes the socket.
-    socket: AbortHandle,
-    tls: MakeRustlsConnect,
+    /// Reads and writes the socket. It has no task of its own, so that it sends nothing until the
+    /// whole of a flight is ready.
+    socket: BoxFuture<'static, Result<(), tokio_postgres::Error>>,
     statement_timeout: Duration,
     opened: Instant,
-    /// Every statement so far has succeeded in time.
+    /// Everything so far has succeeded.
     is_sound: bool,
 }
 
 impl Connection {
-    pub(super) fn is_reusable(&self) -> bool {
-        self.is_sound && !self.client.is_closed()
+    /// Costs no round trip: a server that has closed the connection has already said so.
+    pub(super) fn is_reusable(&mut self) -> bool {
+        self.is_sound = self.is_sound && (&mut self.socket).now_or_never().is_none();
+        self.is_sound
     }
 
     pub(super) fn age(&self) -> Duration {
         self.opened.elapsed()
     }
 
-    /// Sends the statement and its values in one flight.
+    /// Sends the statement, its values and its timeout in one flight.
+    ///
+    /// The server must keep the time: a statement that waits for a lock does not notice that its
+    /// client has gone, and PgBouncer drops the driver's requests to cancel. A transaction around
+    /// the statement confines the setting to it.
     pub(super) async fn run(&mut self, statement: Statement) -> io::Result<Answer> {
-        self.is_sound = false;
-        let mut answer = pin!(ask(&self.client, statement));
-        if let Ok(answer) = timeout(self.statement_timeout, &mut answer).await {
-            self.is_sound = answer.is_ok();
-            return answer.map_err(|error| explained(&error));
-        }
-        // Hanging up is not enough: a statement that waits for a lock does not notice that its
-        // client has gone. A cancel may arrive late, so this connection runs nothing more.
-        let cancelled = async {
-            let _ = self.client.cancel_token().cancel_query(self.tls.clone()).await;
-            answer.await
-        };
-        if let Ok(Ok(finished_first)) = timeout(CANCEL_GRACE, cancelled).await {
-            return Ok(finished_first);
-        }
         let limit = self.statement_timeout;
-        let message = format!("no answer within `PostgresOptions::statement_timeout` ({limit:?})");
-        Err(io::Error::new(io::ErrorKind::TimedOut, message))
+        let millis = limit.as_millis().clamp(1, i32::MAX as u128);
+        let begin = format!(
+            "BEGIN; SELECT set_config('statement_timeout', '{millis}ms', true) \
+             WHERE current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND '{millis}ms'"
+        );
+        let flight = self.exchange(async |client| {
+            let (begin, commit) = (client.batch_execute(&begin), client.batch_execute("COMMIT"));
+            // Each is sent when it is first polled, and they are polled in this order.
+            try_join3(begin, ask(client, statement), commit).await.map(|((), answer, ())| answer)
+        });
+        let late = |what: &str| {
+            let message = format!("{what} (`PostgresOptions::statement_timeout` is {limit:?})");
+            io::Error::new(io::ErrorKind::TimedOut, message)
+        };
+        match timeout(limit.saturating_add(GRACE), flight).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(error)) if error.code() == Some(&SqlState::QUERY_CANCELED) => {
+                Err(late(&explained(&error).to_string()))
+            }
+            Ok(Err(error)) => Err(explained(&error)),
+            Err(_) => Err(late("the server does not answer")),
+        }
     }
 
     /// Runs several statements as one transaction, in one flight.
     pub(super) async fn run_script(&mut self, script: &str) -> io::Result<()> {
-        self.is_sound = false;
-        self.client.batch_execute(script).await.map_err(|error| explained(&error))?;
-        self.is_sound = true;
-        Ok(())
+        let result = self.exchange(async |client| client.batch_execute(script).await).await;
+        result.map_err(|error| explained(&error))
     }
-}
 
-impl Drop for Connection {
-    /// The driver says goodbye once it has every answer, so it would wait for a server that hangs.
-    fn drop(&mut self) {
-        if !self.is_sound {
-            self.socket.abort();
+    /// Drives the socket until `requests` has its answers.
+    async fn exchange<T>(
+        &mut self,
+        requests: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, tokio_postgres::Error> {
+        self.is_sound = false;
+        let mut answers = pin!(requests(&self.client));
+        tokio::select! {
+            biased;
+            result = &mut answers => {
+                self.is_sound = result.is_ok();
+                result
+            }
+            _ = &mut self.socket => {
+                // Dropping it fails each request that has no answer yet.
+                self.socket = std::future::pending().boxed();
+                answers.await
+            }
+        }
+    }
+
+    /// Says goodbye. Merely dropped, a connection may leave a complaint in the server's log.
+    pub(super) fn close(self) {
+        if self.is_sound {
+            // With the client gone, all that the socket has left to send is the goodbye.
+            tokio::spawn(timeout(GRACE, self.socket));
         }
     }
 }

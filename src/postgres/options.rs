@@ -50,8 +50,8 @@ impl PostgresOptions {
         Self { max_wait, ..self }
     }
 
-    /// The time after which a statement is cancelled. The default is 5 s. It changes no setting
-    /// on the server.
+    /// The time after which the server cancels a statement of ours, unless its own setting is
+    /// shorter. The default is 5 s.
     pub fn statement_timeout(self, statement_timeout: Duration) -> Self {
         Self { statement_timeout, ..self }
     }

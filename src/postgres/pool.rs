@@ -63,6 +63,7 @@ impl Pool {
                 let lock = format!("SELECT pg_advisory_xact_lock(hashtext('{name}'))");
                 connection.run_script(&format!("{lock}; {create}")).await?;
             }
+            connection.close();
             Ok(())
         };
         timeout(LONGEST_START, work).await?
@@ -102,6 +103,8 @@ impl Pool {
         }
         if connection.is_reusable() && connection.age() < LONGEST_LIFE {
             self.idle().push(Idle { connection, since: Instant::now() });
+        } else {
+            connection.close();
         }
     }
 
@@ -126,7 +129,12 @@ impl Pool {
     /// The one that was used last, so that those which are not needed stay idle and get closed.
     fn take_idle(&self) -> Option<Connection> {
         let mut idle = self.idle();
-        std::iter::from_fn(|| idle.pop()).map(|idle| idle.connection).find(Connection::is_reusable)
+        while let Some(Idle { mut connection, .. }) = idle.pop() {
+            if connection.is_reusable() {
+                return Some(connection);
+            }
+        }
+        None
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Idle>> {
@@ -144,6 +152,8 @@ async fn close_idle_connections(pool: Weak<Pool>) {
     loop {
         sleep(LONGEST_IDLE / 10).await;
         let Some(pool) = pool.upgrade() else { return };
-        pool.idle().retain(|idle| idle.since.elapsed() < LONGEST_IDLE);
+        for idle in pool.idle().extract_if(.., |idle| idle.since.elapsed() >= LONGEST_IDLE) {
+            idle.connection.close();
+        }
     }
 }

@@ -91,16 +91,19 @@ impl Queue {
         Ok(Turn { queue: self.clone(), line, ticket })
     }
 
-    /// The forecast is rough, so it may use only a third of `max_wait`.
     fn is_too_long(&self, line: Line, state: &State) -> bool {
         let waiting = state.lines[line as usize].len();
-        let statements_ahead = match line {
-            Line::Finishing => return false,
-            Line::Reading => waiting,
-            Line::Starting => waiting * STATEMENTS_PER_CALL,
+        let time_for = |statements: usize| {
+            state
+                .pace
+                .saturating_mul(u32::try_from(statements / self.pool_size).unwrap_or(u32::MAX))
         };
-        let rounds = u32::try_from(statements_ahead / self.pool_size).unwrap_or(u32::MAX);
-        state.pace.saturating_mul(rounds) > self.max_wait / 3
+        match line {
+            Line::Finishing => false,
+            Line::Reading => time_for(waiting) > self.max_wait,
+            // Under lasting overload every call waits this long, so it is well short of the bound.
+            Line::Starting => time_for(waiting * STATEMENTS_PER_CALL) > self.max_wait / 3,
+        }
     }
 
     pub(super) fn note_statement(&self, took: Duration) {

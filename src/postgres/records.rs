@@ -23,11 +23,16 @@ const LIST: &str = "
     FROM funccall_records_v1, CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT) now_ms
     WHERE state = $1 AND (expires_ms IS NULL OR expires_ms > now_ms)";
 
-/// An expired row counts as absent, so it is overwritten.
+/// An expired row counts as absent, so it is overwritten. `ON CONFLICT` alone would be right, but
+/// it locks the row, so repeats of one key would each wait for the one before to reach the disk.
 const INSERT: &str = "
     INSERT INTO funccall_records_v1 (key, state, body, written_ms, expires_ms)
     SELECT $1, $2, $3, now_ms, now_ms + $4
     FROM CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT) now_ms
+    WHERE NOT EXISTS (
+        SELECT FROM funccall_records_v1
+        WHERE key = $1 AND (expires_ms IS NULL OR expires_ms > now_ms)
+    )
     ON CONFLICT (key) DO UPDATE
     SET state = $2, body = $3, written_ms = excluded.written_ms, expires_ms = excluded.expires_ms
     WHERE funccall_records_v1.expires_ms <= excluded.written_ms";

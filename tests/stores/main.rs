@@ -1,10 +1,17 @@
 //! Every store against one suite, and real servers and processes under faults.
 #![cfg(all(unix, feature = "postgres", feature = "redis", feature = "sqlite"))]
 
+mod audit_file;
 #[path = "../common/mod.rs"]
 mod common;
+mod connecting;
 mod limits;
+mod memory;
 mod outages;
+mod overload;
+mod pgbouncer;
 mod processes;
 mod records;
+mod relay;
 mod servers;
+mod urls;

@@ -1,9 +1,12 @@
 //! Each server is paused, stopped and restarted under load.
 
 use std::collections::{HashMap, HashSet};
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
+use funccall::postgres::{PostgresOptions, PostgresRecords};
+use funccall::store::{Overloaded, RecordStore};
 use funccall::{Budget, ErrorCode, Toolbox};
 use serde_json::{Value, json};
 
@@ -110,28 +113,52 @@ async fn nothing_passes_its_budget() {
     );
 }
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs PostgreSQL"]
-async fn calls_that_give_up_on_a_locked_table_do_not_pile_up_on_the_server() {
-    use funccall::store::RecordStore;
-
-    let server = Server::postgres();
-    let records = funccall::postgres::PostgresRecords::connect(&server.url()).await.unwrap();
-    let psql = |statement: &str| {
-        let mut command = std::process::Command::new("psql");
-        command.args([&server.url(), "-Atc", statement]);
-        command
-    };
+/// Reads wait for a locked table, by way of `url`, and their callers give up.
+pub async fn abandoned_statements_end(server: &Server, url: &str) {
+    let options = PostgresOptions::new(url).statement_timeout(ms(2000));
+    let records = PostgresRecords::connect_with(&options).await.unwrap();
     let count = |filter: &str| -> u32 {
         let query = format!("SELECT count(*) FROM pg_stat_activity WHERE {filter}");
-        succeeds(&mut psql(&query)).trim().parse().unwrap()
+        server.client(&["-c", &query]).parse().unwrap()
     };
-    let mut holder = psql("BEGIN; LOCK funccall_records_v1; SELECT pg_sleep(600)").spawn().unwrap();
+    let lock = "BEGIN; LOCK funccall_records_v1; SELECT pg_sleep(600)";
+    let mut holder = Command::new("psql").args([&server.url(), "-Atc", lock]).spawn().unwrap();
     wait_until("the table is locked", || count("wait_event = 'PgSleep'") == 1);
+    let error = records.read("key").await.unwrap_err();
+    assert_has(error.to_string(), &["statement_timeout", "2s"]);
+    assert!(!error.is::<Overloaded>(), "it was sent");
+    let stricter = format!("{}?options[statement_timeout]=1000", server.url());
+    let options = PostgresOptions::new(stricter).statement_timeout(ms(600_000));
+    let read = async { PostgresRecords::connect_with(&options).await.unwrap().read("key").await };
+    tokio::time::timeout(ms(60_000), read).await.expect("the server's own holds").unwrap_err();
     for _ in 0..40 {
         tokio::time::timeout(ms(50), records.read("key")).await.unwrap_err();
     }
     assert!(count("wait_event_type = 'Lock'") <= 10);
     wait_until("the server gives up too", || count("wait_event_type = 'Lock'") == 0);
     holder.kill().and_then(|()| holder.wait()).unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn calls_that_give_up_on_a_locked_table_do_not_pile_up_on_the_server() {
+    let server = Server::postgres();
+    abandoned_statements_end(&server, &server.url()).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs PostgreSQL"]
+async fn a_statement_rides_out_a_restart_or_says_that_it_was_not_sent() {
+    let mut server = Server::postgres();
+    let options = |wait| PostgresOptions::new(server.url()).max_wait(ms(wait));
+    let patient = PostgresRecords::connect_with(&options(60_000)).await.unwrap();
+    let hasty = PostgresRecords::connect_with(&options(100)).await.unwrap();
+    // This leaves a connection in the pool, which the restart then breaks.
+    patient.read("key").await.unwrap();
+    server.stop();
+    let error = hasty.read("key").await.unwrap_err();
+    assert!(error.is::<Overloaded>() && error.to_string().contains("refused"), "{error}");
+    let waiting = tokio::spawn(async move { patient.read("key").await });
+    server.start();
+    assert!(waiting.await.unwrap().unwrap().is_none());
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::time::Instant;
 
-use funccall::postgres::PostgresRecords;
+use funccall::postgres::{PostgresOptions, PostgresRecords};
 use funccall::redis::RedisLimits;
 use funccall::sqlite::SqliteRecords;
 use funccall::{ErrorCode, Registry, RegistryBuilder, State, tool};
@@ -60,14 +60,18 @@ async fn spend(cents: u64) {}
 pub async fn builder(url: &str, ledger: &Ledger) -> RegistryBuilder {
     let builder = Registry::builder().tools(funccall::tools!(self)).state(ledger.clone());
     match url.split(':').next() {
-        Some("postgres") => builder.record_store(PostgresRecords::connect(url).await.unwrap()),
+        Some("postgres") => {
+            // These tests send bursts, and want none refused however busy the machine is.
+            let options = PostgresOptions::new(url).max_wait(ms(600_000));
+            builder.record_store(PostgresRecords::connect_with(&options).await.unwrap())
+        }
         Some("redis") => builder.limit_store(RedisLimits::connect(url).await.unwrap()),
         _ => builder.record_store(SqliteRecords::open(url).await.unwrap()),
     }
 }
 
 /// Makes its calls all at once, as often as fits in its time, and prints their results.
-async fn work(job: &str) {
+pub async fn work(job: &str) {
     let job: Value = job.parse().unwrap();
     let builder =
         builder(job["url"].as_str().unwrap(), &Ledger(job["ledger"].as_str().unwrap().into()))
@@ -135,7 +139,7 @@ impl Drop for Crew {
     }
 }
 
-async fn records_hold_across_processes(url: &str, folder: &Path) {
+pub async fn records_hold_across_processes(url: &str, folder: &Path) {
     let ledger = Ledger(folder.join("once"));
     let job = json!({"tool": "refund", "calls": vec![json!({"order": "A", "millis": 300}); 250]});
     let results = Crew::start(4, url, &ledger, job).results();

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use crate::common::*;
 use crate::servers::{Server, free_port};
 
-async fn suite(store: impl RecordStore) {
+pub async fn suite(store: impl RecordStore) {
     let body = async |key| store.read(key).await.unwrap().map(|record| record.body().to_owned());
     let swap = async |key, expected, new: Option<&str>| {
         store

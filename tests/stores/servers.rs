@@ -1,7 +1,6 @@
-//! A Redis or PostgreSQL server of the test's own, on loopback.
+//! A Redis, PostgreSQL or PgBouncer server of the test's own, on loopback.
 
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -19,6 +18,19 @@ pub struct Server {
 
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A program that works in `folder`. PostgreSQL and PgBouncer refuse to run as root.
+pub fn unprivileged(name: &str, folder: &TempDir) -> Command {
+    let id = |arguments: &[&str]| succeeds(Command::new("id").args(arguments)).trim().parse();
+    let mut command = Command::new(name);
+    if id(&["-u"]) == Ok(0) {
+        let uid = id(&["-u", "postgres"]).unwrap();
+        std::os::unix::fs::chown(folder, Some(uid), None).unwrap();
+        command.uid(uid);
+    }
+    command.current_dir(folder);
+    command
 }
 
 impl Server {
@@ -41,17 +53,9 @@ impl Server {
 
     pub fn postgres() -> Self {
         let (port, folder) = (free_port(), TempDir::new().unwrap());
-        let is_root = folder.path().metadata().unwrap().uid() == 0;
         let program = |name: &str| {
-            let mut command = Command::new(name);
-            // PostgreSQL refuses to run as root.
-            if is_root {
-                let uid =
-                    succeeds(Command::new("id").args(["-u", "postgres"])).trim().parse().unwrap();
-                std::os::unix::fs::chown(&folder, Some(uid), None).unwrap();
-                command.uid(uid);
-            }
-            command.current_dir(&folder).args(["-D", "data"]);
+            let mut command = unprivileged(name, &folder);
+            command.args(["-D", "data"]);
             command
         };
         succeeds(program("initdb").args([
@@ -62,7 +66,24 @@ impl Server {
             "--encoding=UTF8",
         ]));
         let mut command = program("postgres");
-        command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", ""]);
+        command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k"]).arg(folder.path());
+        Self::started(port, folder, command, true)
+    }
+
+    /// In front of `self`, in transaction mode, with fewer connections than one store has.
+    pub fn pgbouncer(&self) -> Self {
+        let (port, folder) = (free_port(), TempDir::new().unwrap());
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\n\
+             listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
+             auth_type = trust\nauth_file = users\n\
+             pool_mode = transaction\ndefault_pool_size = 3\n",
+            self.port
+        );
+        std::fs::write(folder.path().join("pgbouncer.ini"), settings).unwrap();
+        std::fs::write(folder.path().join("users"), "\"test\" \"\"\n").unwrap();
+        let mut command = unprivileged("pgbouncer", &folder);
+        command.arg("pgbouncer.ini");
         Self::started(port, folder, command, true)
     }
 

@@ -5,6 +5,8 @@ mod common;
 #[path = "../../stores/servers.rs"]
 #[allow(dead_code)]
 mod servers;
+#[path = "../../stores/urls.rs"]
+mod urls;
 
 mod old {
     use released as library;
@@ -207,4 +209,12 @@ async fn a_released_replica_finds_todays_approvals_and_rejections() {
         assert_eq!(old.call("close", &approved).await, Outcome::Ran("1".into()));
         assert_eq!(old.call("close", &rejected).await, refused("forbidden"));
     }
+}
+
+/// Today's store is held to the same table, in `tests/stores`.
+#[tokio::test]
+#[ignore = "needs PostgreSQL and openssl"]
+async fn the_table_of_urls_is_true_of_the_release() {
+    urls::check(async |url| released::postgres::PostgresRecords::connect(url).await.map(drop))
+        .await;
 }
