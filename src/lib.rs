@@ -27,3 +27,19 @@ pub use funccall_core::*;
 /// ```
 ///
 pub use funccall_macros::tool;
+/// See [the manual](guide::attribute#methods) for what a group may state.
+///
+/// ```
+/// struct Orders;
+///
+/// #[funccall::toolset(prefix = "orders", auth = "orders:{name}", timeout = "2s")]
+/// impl Orders {
+///     /// Refund part or all of an order.
+///     #[tool(rate_limit = "10/s")]
+///     async fn refund(&self, order_id: String, cents: u64) -> String {
+///         format!("Refunded {cents} cents of {order_id}.")
+///     }
+/// }
+/// ```
+///
+pub use funccall_macros::toolset;

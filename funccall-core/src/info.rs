@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::Access;
@@ -11,6 +13,9 @@ pub struct ToolInfo {
     pub(crate) output_schema: Option<Value>,
     pub(crate) access: Access,
     pub(crate) effects: Effects,
+    pub(crate) tags: BTreeSet<String>,
+    /// The app's own code may call the fn, with no guards.
+    pub(crate) is_direct: bool,
     pub(crate) guards: Vec<String>,
     /// The schema came from Rust types, not from the app at run time.
     pub(crate) is_derived: bool,
@@ -69,6 +74,11 @@ impl ToolInfo {
     /// Whether the tool says that it may delete or overwrite.
     pub fn is_destructive(&self) -> bool {
         self.effects.destructive
+    }
+
+    /// Its tags, in alphabetical order. See [`Toolbox::only_tagged`](crate::Toolbox::only_tagged).
+    pub fn tags(&self) -> impl Iterator<Item = &str> {
+        self.tags.iter().map(String::as_str)
     }
 
     /// A few words on each guard, for people. Programs should read the [`Manifest`](crate::Manifest).

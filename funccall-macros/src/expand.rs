@@ -1,56 +1,69 @@
-//! Writes the fn, its seal and its registry entry, for a tool that is known to be valid.
+//! One tool's expansion, which fns and methods share: check it, then write its registry entry.
 
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Error, ReturnType};
+use syn::{Error, Result, ReturnType};
 
 use crate::options::{Options, Tool};
-use crate::signature::{Function, Origin, Parameter};
+use crate::owner::{self, Owner};
+use crate::seal::{self, Placed};
+use crate::signature::{self, Function, Origin, Parameter};
 use crate::{reader, shim};
 
-/// The error, and the fn as it was written, so that editors and callers still see it.
-pub(crate) fn fallback(function: &Function, error: Error) -> TokenStream {
-    let Function { attrs, vis, sig, body } = function;
-    let error = error.into_compile_error();
-    quote!(#[allow(dead_code, unused_variables)] #(#attrs)* #vis #sig #body #error)
+pub(crate) struct Expansion {
+    /// What takes the place of the fn.
+    pub(crate) in_place: TokenStream,
+    /// Items that go after the fn, or after a method's impl.
+    pub(crate) beside: TokenStream,
 }
 
-pub(crate) fn tool(tool: &Tool<'_>) -> TokenStream {
-    let Tool { options, function, parameters } = *tool;
-    let krate = options.crate_path.to_token_stream();
-    let Function { attrs, vis, sig, .. } = function;
-    let body = body_using(options, function, parameters);
-    let plain = quote!(#(#attrs)* #vis #sig #body);
+/// Even where it fails, this leaves `function` as one that compiles without the macro.
+pub(crate) fn tool(
+    function: &mut Function,
+    options: Result<Options>,
+    owner: Option<&Owner>,
+) -> Result<Expansion> {
+    let parameters = signature::take_parameters(function);
+    if owner.is_none() {
+        signature::refuse_receiver(function)?;
+    }
+    let tool = Tool { options: &options?, parameters: &parameters?, function, owner };
+    signature::validate(function)?;
+    tool.validate()?;
+    Ok(entry(&tool))
+}
 
-    // Outside unit tests, the body of an `auth` tool is where only its registry entry can name it.
-    let (outer, inner) = if !options.access.is_public() {
-        let kept = attrs.iter().filter(|a| {
-            ["doc", "cfg", "deprecated", "allow"].iter().any(|name| a.path().is_ident(name))
-        });
-        let sealed = quote! {
-            #[cfg(not(test))]
-            #[allow(dead_code, unused_variables, unused_mut, clippy::all, clippy::pedantic, clippy::nursery)]
-            #(#kept)*
-            #vis #sig where for<'a> #krate::__private::Guarded<'a>: #krate::__private::Direct { loop {} }
-        };
-        (quote!(#[cfg(test)] #plain #sealed), quote!(#[cfg(not(test))] #(#attrs)* #sig #body))
-    } else {
-        (plain, quote!())
-    };
+/// The error, and the fn as it was written, so that editors and callers still see it.
+pub(crate) fn fallback(function: &Function, error: Error) -> Expansion {
+    Expansion { in_place: function.as_unchecked(), beside: error.into_compile_error() }
+}
 
-    let cfgs = attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-    let (name, path) = (tool.name(), format!("::{}", sig.ident.unraw()));
-    let shim = shim::arguments(&krate, options, function, parameters);
+fn entry(tool: &Tool<'_>) -> Expansion {
+    let krate = &tool.options.crate_path;
+    let Placed { in_place, hidden } = seal::place(tool);
+    let cfgs = tool.function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+    let scope = tool.owner.map(Owner::scope);
+    let shim = shim::arguments(tool);
     let text = Ident::new("text", Span::mixed_site());
-    let parser = reader::body(&krate, &text, parameters);
+    let parser = reader::body(&krate.to_token_stream(), &text, tool.parameters);
     let spec = Ident::new("spec", Span::mixed_site());
-    let describe = describe(&krate, &spec, tool);
-    quote! {
-        #outer
+    let describe = describe(&spec, tool);
+
+    let name = tool.name();
+    let ident = &tool.function.sig.ident;
+    let path = match tool.owner {
+        Some(owner) => format!("::{}::{}", owner.name(), ident.unraw()),
+        None => format!("::{}", ident.unraw()),
+    };
+    // Without the method's span, every tool of a toolset would have the attribute's line.
+    let place = tool.owner.map_or_else(Span::call_site, |_| ident.span());
+    let line = quote_spanned!(place=> ::core::line!());
+    let beside = quote! {
         #(#cfgs)*
         const _: () = {
-            #inner
+            #scope
+            #hidden
             #shim
             #[allow(deprecated)]
             fn __funccall_describe(#spec: &mut #krate::__private::Spec) {
@@ -64,54 +77,30 @@ pub(crate) fn tool(tool: &Tool<'_>) -> TokenStream {
                     #name,
                     ::core::concat!(::core::module_path!(), #path),
                     ::core::option_env!("CARGO_BIN_NAME"),
-                    ::core::concat!(::core::file!(), ":", ::core::line!()),
+                    ::core::concat!(::core::file!(), ":", #line),
                     __funccall_describe,
                     __funccall_parse,
                 )
             }
         };
-    }
+    };
+    Expansion { in_place, beside }
 }
 
-/// A parameter that only the options use is not unused.
-fn body_using(options: &Options, function: &Function, parameters: &[Parameter]) -> Group {
-    let mut mentioned = shim::weighed_names(options);
-    mentioned.extend(options.checks.iter().flat_map(|check| check.parameters.clone()));
-    let uses = parameters.iter().filter_map(|Parameter { name, cfgs, .. }| {
-        let name = name
-            .as_ref()
-            .filter(|name| mentioned.contains(name) && !name.to_string().starts_with('_'))?;
-        Some(quote!(#(#cfgs)* let _ = &#name;))
-    });
-    let (uses, written) = (quote!(#(#uses)*), &function.body);
-    if uses.is_empty() {
-        return written.clone();
-    }
-    // As a block of its own, the body may still start with items and inner attributes.
-    let mut written = Group::new(Delimiter::Brace, written.stream());
-    written.set_span(Span::call_site().located_at(function.body.span()));
-    let mut body = Group::new(Delimiter::Brace, quote!(#uses #written));
-    body.set_span(function.body.span());
-    body
-}
-
-fn describe(krate: &TokenStream, spec: &Ident, tool: &Tool<'_>) -> TokenStream {
-    let Tool { options, function, parameters } = *tool;
-    let calls = options.each().flat_map(|option| option.spec_calls(tool));
-    let injected = parameters.iter().filter_map(|Parameter { origin, cfgs, .. }| match origin {
-        Origin::State(state) => {
-            Some(&state.inner).map(|ty| quote!(#(#cfgs)* #spec.state::<#ty>();))
-        }
-        Origin::Extension(extension) => {
-            Some(&extension.inner).map(|ty| quote!(#(#cfgs)* #spec.extension::<#ty>();))
-        }
-        _ => None,
-    });
-    let docs = options.description.lines(function);
-    let returned = match &function.sig.output {
-        ReturnType::Type(_, ty) => ty.to_token_stream(),
+/// The body of the fn that fills in core's `Spec`.
+fn describe(spec: &Ident, tool: &Tool<'_>) -> TokenStream {
+    let krate = &tool.options.crate_path;
+    let docs = tool.options.description.lines(tool.function);
+    let returned = match &tool.function.sig.output {
+        ReturnType::Type(_, ty) => tool.resolve_type(ty),
         ReturnType::Default => quote!(()),
     };
+    let calls = tool.options.each().flat_map(|option| option.spec_calls(tool));
+    let needs = tool.parameters.iter().filter_map(|parameter| {
+        let call = need(parameter, tool)?;
+        let cfgs = &parameter.cfgs;
+        Some(quote!(#(#cfgs)* #spec.#call;))
+    });
     quote! {
         #[allow(unused_imports)]
         use #krate::__private::{Described as _, Fallible as _, Plain as _, Undescribed as _};
@@ -121,6 +110,24 @@ fn describe(krate: &TokenStream, spec: &Ident, tool: &Tool<'_>) -> TokenStream {
             (&(&#krate::__private::Type::<#returned>::IT).funccall_success()).funccall_schema(),
         );
         #(#spec.#calls;)*
-        #(#injected)*
+        #(#needs)*
+    }
+}
+
+/// The call that says what the app must provide, so that its absence is found before a body runs.
+fn need(parameter: &Parameter, tool: &Tool<'_>) -> Option<TokenStream> {
+    let own_type = owner::alias(Span::call_site());
+    match &parameter.origin {
+        Origin::Receiver if tool.owner?.is_dyn() => Some(quote!(shared_receiver::<#own_type>())),
+        Origin::Receiver => Some(quote!(receiver::<#own_type>())),
+        Origin::State(state) => {
+            let ty = tool.resolve_type(&state.inner);
+            Some(quote!(state::<#ty>()))
+        }
+        Origin::Extension(extension) => {
+            let ty = tool.resolve_type(&extension.inner);
+            Some(quote!(extension::<#ty>()))
+        }
+        Origin::Caller | Origin::OptionalCaller | Origin::Context | Origin::Model(_) => None,
     }
 }

@@ -1,19 +1,25 @@
-//! The `#[tool]` attribute. Depend on `funccall`, which re-exports and documents it.
+//! The `#[tool]` and `#[toolset]` attributes. Depend on `funccall`, which re-exports and documents
+//! them.
 //!
-//! `signature` reads the fn, each file in `options` parses, checks and emits one option, and
-//! `expand` writes the registry entry and a thin typed shim. All logic lives in `funccall-core`.
+//! `signature` reads a fn, each file in `options` parses, checks and emits one option, and `expand`
+//! writes the registry entry and a thin typed shim. `toolset` sends each marked method of an impl
+//! down that same path. All logic lives in `funccall-core`.
 
 mod expand;
 mod options;
+mod owner;
 mod reader;
+mod seal;
 mod shim;
 mod signature;
 #[cfg(test)]
 mod snapshot;
 mod source;
+mod toolset;
 
 use proc_macro::TokenStream;
 use proc_macro2::TokenStream as Tokens;
+use quote::quote;
 
 /// Turns a fn into a guarded tool.
 #[proc_macro_attribute]
@@ -21,23 +27,20 @@ pub fn tool(attribute: TokenStream, item: TokenStream) -> TokenStream {
     expand_tool(attribute.into(), item.into()).into()
 }
 
+/// Turns the `#[tool]` methods of an impl into guarded tools.
+#[proc_macro_attribute]
+pub fn toolset(attribute: TokenStream, item: TokenStream) -> TokenStream {
+    toolset::expand(attribute.into(), item.into()).into()
+}
+
 /// Works on `proc_macro2` tokens, so that a test can call it outside the compiler.
 fn expand_tool(attribute: Tokens, item: Tokens) -> Tokens {
-    let mut function = match syn::parse2::<signature::Function>(item.clone()) {
+    let mut function = match signature::Function::read(item.clone()) {
         Ok(function) => function,
-        Err(error) => {
-            let error = syn::Error::new(error.span(), "`#[tool]` goes on a fn with a body");
-            return [item, error.into_compile_error()].into_iter().collect();
-        }
+        Err(error) => return [item, error.into_compile_error()].into_iter().collect(),
     };
-    let parameters = signature::take_parameters(&mut function);
-    let checked = syn::parse2::<options::Options>(attribute).and_then(|options| {
-        let parameters = parameters?;
-        signature::validate(&function)?;
-        let tool =
-            options::Tool { options: &options, function: &function, parameters: &parameters };
-        options.each().try_for_each(|option| option.validate(&tool))?;
-        Ok(expand::tool(&tool))
-    });
-    checked.unwrap_or_else(|error| expand::fallback(&function, error))
+    let options = options::Options::of_function(attribute);
+    let expand::Expansion { in_place, beside } = expand::tool(&mut function, options, None)
+        .unwrap_or_else(|error| expand::fallback(&function, error));
+    quote!(#in_place #beside)
 }

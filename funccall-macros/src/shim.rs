@@ -5,61 +5,36 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::ReturnType;
 use syn::spanned::Spanned;
 
-use crate::options::{Fact, Options};
-use crate::signature::{Argument, Function, Origin, Parameter};
-use crate::source::at;
-use crate::{reader, source};
+use crate::options::{CratePath, Fact, Tool};
+use crate::signature::{Argument, Origin, Parameter};
+use crate::source::{at, located};
+use crate::{owner, reader, seal, source};
 
 struct Shim<'a> {
+    tool: &'a Tool<'a>,
+    krate: &'a CratePath,
     private: TokenStream,
-    krate: &'a TokenStream,
-    parameters: &'a [Parameter],
     /// Hygienic, so that no parameter's name can hide it.
     context: Ident,
 }
 
-/// Every identifier in `key`, `when` and `cost`.
-pub(crate) fn weighed_names(options: &Options) -> Vec<Ident> {
-    let facts = options.each().flat_map(|option| option.facts());
-    facts.flat_map(|fact| source::names(fact.expression.to_token_stream())).collect()
-}
+pub(crate) fn arguments(tool: &Tool<'_>) -> TokenStream {
+    let krate = &tool.options.crate_path;
+    let private = quote!(#krate::__private);
+    let context = Ident::new("context", Span::mixed_site());
+    let shim = Shim { tool, krate, private: private.clone(), context };
 
-pub(crate) fn arguments(
-    krate: &TokenStream,
-    options: &Options,
-    function: &Function,
-    parameters: &[Parameter],
-) -> TokenStream {
-    let shim = Shim {
-        private: quote!(#krate::__private),
-        krate,
-        parameters,
-        context: Ident::new("context", Span::mixed_site()),
+    let assertions = shim.assertions();
+    let deserialize = match reader::plain_names(tool.parameters) {
+        Some(_) => quote!(),
+        None => quote!(#private::serde::Deserialize,),
     };
-    let private = &shim.private;
-    let path = |name: &str| format!("{}::__private::{name}", source::spell(krate));
-    let (serde, schemars) = (path("serde"), path("schemars"));
-    let fields = shim.each_argument(|name, argument| {
-        let (attrs, ty) = (&argument.attrs, &argument.owned);
-        let secret = argument.is_secret.then(|| quote!(#[schemars(extend("writeOnly" = true))]));
-        quote!(#(#attrs)* #secret #name: #ty,)
-    });
-    let (check, weigh, run) = (shim.check(options), shim.weigh(options), shim.run(function));
-    let assertions = parameters.iter().filter_map(|parameter| {
-        let Origin::Model(Argument { owned, attrs, .. }) = &parameter.origin else { return None };
-        // `with` and `skip` let any type through.
-        let words = source::idents(quote!(#(#attrs)*));
-        let is_custom = words
-            .iter()
-            .map(Ident::to_string)
-            .any(|word| word.ends_with("with") || word.starts_with("skip"));
-        let cfgs = &parameter.cfgs;
-        (!is_custom).then(|| quote!(#(#cfgs)* #private::assert_argument::<#owned>();))
-    });
-    let deserialize =
-        reader::plain_names(parameters).is_none().then(|| quote!(#private::serde::Deserialize,));
+    let serde = format!("{}::__private::serde", source::spell(krate));
+    let schemars = format!("{}::__private::schemars", source::spell(krate));
+    let fields = shim.each_argument(|name, argument| shim.field(name, argument));
+    let (check, weigh, run) = (shim.check(), shim.weigh(), shim.run());
     quote! {
-        #(#assertions)*
+        #assertions
         #[derive(#deserialize #private::schemars::JsonSchema)]
         #[serde(crate = #serde)]
         #[schemars(crate = #schemars)]
@@ -72,28 +47,58 @@ pub(crate) fn arguments(
 }
 
 impl Shim<'_> {
+    /// What `write` gives for each parameter that the model sends, under that parameter's `cfg`.
     fn each_argument(&self, write: impl Fn(&Ident, &Argument) -> TokenStream) -> TokenStream {
-        let written =
-            self.parameters.iter().filter_map(|Parameter { origin, name, cfgs, .. }| {
-                let Origin::Model(argument) = origin else { return None };
-                let code = write(name.as_ref()?, argument);
-                Some(quote!(#(#cfgs)* #code))
-            });
-        written.collect()
+        let mut written = TokenStream::new();
+        for Parameter { origin, name, cfgs, .. } in self.tool.parameters {
+            let (Origin::Model(argument), Some(name)) = (origin, name) else { continue };
+            let code = write(name, argument);
+            if !code.is_empty() {
+                written.extend(quote!(#(#cfgs)* #code));
+            }
+        }
+        written
+    }
+
+    fn field(&self, name: &Ident, argument: &Argument) -> TokenStream {
+        let attrs = argument.attrs.iter().map(|attribute| match self.tool.owner {
+            Some(_) => owner::resolve_attribute(attribute),
+            None => attribute.to_token_stream(),
+        });
+        let secret = argument.is_secret.then(|| quote!(#[schemars(extend("writeOnly" = true))]));
+        let ty = self.tool.resolve_type(&argument.owned);
+        quote!(#(#attrs)* #secret #name: #ty,)
+    }
+
+    /// These put our own words, and the user's type, ahead of the derives' errors.
+    fn assertions(&self) -> TokenStream {
+        let private = &self.private;
+        self.each_argument(|_, Argument { owned, attrs, .. }| {
+            // `with` and `skip` let any type through.
+            let words = source::idents(quote!(#(#attrs)*));
+            let mut words = words.iter().map(Ident::to_string);
+            if words.any(|word| word.ends_with("with") || word.starts_with("skip")) {
+                return quote!();
+            }
+            let ty = self.tool.resolve_type(owned);
+            quote!(#private::assert_argument::<#ty>();)
+        })
     }
 
     /// The value of a parameter that comes from the app.
     fn injected(&self, parameter: &Parameter) -> Option<TokenStream> {
-        let Self { private, context, .. } = self;
+        let Self { tool, private, context, .. } = self;
+        let fetch = |how: TokenStream, ty: TokenStream| quote!(#private::#how::<#ty>(#context)?);
+        let own_type = owner::alias(Span::call_site()).into_token_stream();
         Some(match &parameter.origin {
+            Origin::Receiver if tool.owner?.is_dyn() => fetch(quote!(shared_receiver), own_type),
+            Origin::Receiver => fetch(quote!(receiver), own_type),
             Origin::Caller => quote!(#context.caller()),
             Origin::OptionalCaller => quote!(#private::signed_in(#context)),
             Origin::Context => quote!(#context),
-            Origin::State(state) => {
-                Some(&state.inner).map(|ty| quote!(#private::state::<#ty>(#context)?))?
-            }
+            Origin::State(state) => fetch(quote!(state), tool.resolve_type(&state.inner)),
             Origin::Extension(extension) => {
-                Some(&extension.inner).map(|ty| quote!(#private::extension::<#ty>(#context)?))?
+                fetch(quote!(extension), tool.resolve_type(&extension.inner))
             }
             Origin::Model(_) => return None,
         })
@@ -102,34 +107,35 @@ impl Shim<'_> {
     /// The same, as the parameter's name stands for it: `shop` in `State(shop)`.
     fn bound(&self, parameter: &Parameter) -> Option<TokenStream> {
         let value = self.injected(parameter)?;
-        let is_unpacked =
-            matches!(&parameter.origin, Origin::State(w) | Origin::Extension(w) if w.is_unpacked);
-        Some(if is_unpacked { quote!(#value.0) } else { value })
+        match &parameter.origin {
+            Origin::State(wrapped) | Origin::Extension(wrapped) if wrapped.is_unpacked => {
+                Some(quote!(#value.0))
+            }
+            _ => Some(value),
+        }
     }
 
-    fn check(&self, options: &Options) -> Option<TokenStream> {
-        options.checks.first()?;
-        let Self { private, krate, context, .. } = self;
-        let calls = options.checks.iter().map(|check| {
-            let references = check.parameters.iter().filter_map(|name| {
-                let parameter = self
-                    .parameters
-                    .iter()
-                    .find(|parameter| parameter.name.as_ref() == Some(name))?;
-                let value = self.bound(parameter).unwrap_or_else(|| quote!(self.#name));
-                let value = match parameter.origin {
-                    Origin::Caller | Origin::OptionalCaller | Origin::Context => value,
-                    Origin::Model(_) => quote!(&#value),
-                    // The tuple keeps the check's parameter type from being pushed into a `?`.
-                    Origin::State(_) | Origin::Extension(_) => quote!(&(#value,).0),
-                };
-                Some(located(value, name.span()))
-            });
-            let function = &check.function;
-            quote_spanned! {at(function)=>
-                #private::passed(#function(#(#references),*).await)?;
-            }
-        });
+    /// A reference to a parameter's value, for a check.
+    fn borrowed(&self, parameter: &Parameter) -> TokenStream {
+        let name = &parameter.name;
+        let value = self.bound(parameter);
+        // A tuple keeps the check's parameter type from being pushed into a `?`.
+        match parameter.origin {
+            Origin::Caller | Origin::OptionalCaller | Origin::Context => quote!(#value),
+            Origin::Receiver => quote!((#value,).0),
+            Origin::State(_) | Origin::Extension(_) => quote!(&(#value,).0),
+            Origin::Model(_) => quote!(&self.#name),
+        }
+    }
+
+    /// `Arguments::check`. Without checks, the trait's default saves a boxed future.
+    fn check(&self) -> Option<TokenStream> {
+        let Self { tool, private, krate, context } = self;
+        if tool.options.checks.is_empty() {
+            return None;
+        }
+        let borrow = |parameter: &Parameter| self.borrowed(parameter);
+        let calls = tool.options.checks.iter().map(|check| check.statement(tool, &borrow));
         Some(quote! {
             fn check<'a>(&'a self, #context: &'a #krate::Context) -> ::core::option::Option<#private::Work<'a, ()>> {
                 ::core::option::Option::Some(::std::boxed::Box::pin(async move {
@@ -140,30 +146,23 @@ impl Shim<'_> {
         })
     }
 
-    fn weigh(&self, options: &Options) -> TokenStream {
-        let Self { private, krate, context, .. } = self;
+    /// `Arguments::weigh`, which works out `key`, `when` and `cost`.
+    fn weigh(&self) -> TokenStream {
+        let Self { tool, private, krate, context } = self;
         let facts = Ident::new("facts", Span::mixed_site());
-        let steps: Vec<_> = options
-            .each()
-            .flat_map(|option| option.facts())
-            .map(|Fact { expression, report }| quote_spanned!(at(expression)=> #facts.#report;))
-            .collect();
-
+        let report = |Fact { expression, report }| {
+            let report = tool.resolve_expression(&report);
+            quote_spanned!(at(expression)=> #facts.#report;)
+        };
+        let steps: Vec<_> =
+            tool.options.each().flat_map(|option| option.facts()).map(report).collect();
         let body = if steps.is_empty() {
             quote!(::core::result::Result::Ok(self))
         } else {
-            let (mentioned, fields) =
-                (weighed_names(options), self.each_argument(|name, _| quote!(#name,)));
-            let bindings = self.parameters.iter().filter_map(|parameter| {
-                let (name, cfgs) = (
-                    parameter.name.as_ref().filter(|name| mentioned.contains(name))?,
-                    &parameter.cfgs,
-                );
-                let is_lent =
-                    matches!(&parameter.origin, Origin::Model(argument) if argument.is_lent);
-                let value = self.bound(parameter).or_else(|| is_lent.then(|| quote!(&*#name)))?;
-                Some(quote!(#(#cfgs)* let #name = #value;))
-            });
+            let fields = self.each_argument(|name, _| quote!(#name,));
+            let mentioned = tool.options.names_in_facts();
+            let mentioned = tool.parameters.iter().filter(|one| one.is_one_of(&mentioned));
+            let bindings = mentioned.filter_map(|parameter| self.binding(parameter));
             // Putting the struct together again is what refuses an expression that moves from it.
             quote! {
                 let Self { #fields } = *self;
@@ -177,24 +176,28 @@ impl Shim<'_> {
         }
     }
 
-    fn run(&self, function: &Function) -> TokenStream {
-        let Self { private, krate, context, .. } = self;
-        let values = self.parameters.iter().map(|parameter| {
-            let (name, cfgs) = (&parameter.name, &parameter.cfgs);
-            let lend = matches!(&parameter.origin, Origin::Model(argument) if argument.is_lent)
-                .then(|| quote!(&));
-            let value = self.injected(parameter).map_or_else(
-                || quote!(#lend self.#name),
-                |value| located(value, parameter.ty.span()),
-            );
+    /// The `let` that gives a name the type that it has in the body, unless its field already does.
+    fn binding(&self, parameter: &Parameter) -> Option<TokenStream> {
+        let Parameter { name, cfgs, .. } = parameter;
+        let value = if parameter.is_lent() { quote!(&*#name) } else { self.bound(parameter)? };
+        let name = self.tool.resolve_expression(name);
+        Some(quote!(#(#cfgs)* let #name = #value;))
+    }
+
+    /// `Arguments::run`, which calls the body and converts what it returns.
+    fn run(&self) -> TokenStream {
+        let Self { tool, private, krate, context } = self;
+        let values = tool.parameters.iter().map(|parameter| {
+            let Parameter { name, cfgs, ty, .. } = parameter;
+            let value = match self.injected(parameter) {
+                Some(value) => located(value, ty.span()),
+                None if parameter.is_lent() => quote!(&self.#name),
+                None => quote!(self.#name),
+            };
             quote!(#(#cfgs)* #value)
         });
-        let (name, wait) = (&function.sig.ident, function.sig.asyncness.map(|_| quote!(.await)));
         let value = Ident::new("value", Span::mixed_site());
-        let returned = match &function.sig.output {
-            ReturnType::Type(_, ty) => at(ty),
-            ReturnType::Default => at(name),
-        };
+        let call = seal::call(tool, &value, &quote!(#(#values),*));
         let convert = quote! {
             match (&#private::Type::of(&#value)).funccall_split(#value) {
                 ::core::result::Result::Ok(#value) => #private::IntoOutput::into_output(#value),
@@ -203,13 +206,12 @@ impl Shim<'_> {
                 }
             }
         };
-        let convert = located(convert, returned);
-        let work = quote_spanned! {at(name)=>
-            ::std::boxed::Box::pin(async move {
-                let #value = #name(#(#values),*)#wait;
-                #convert
-            })
+        let name = &tool.function.sig.ident;
+        let convert = match &tool.function.sig.output {
+            ReturnType::Type(_, ty) => located(convert, at(ty)),
+            ReturnType::Default => located(convert, at(name)),
         };
+        let work = quote_spanned!(at(name)=> ::std::boxed::Box::pin(async move { #call #convert }));
         quote! {
             fn run(self: ::std::boxed::Box<Self>, #context: &#krate::Context) -> #private::Work<'_, #krate::Output> {
                 #[allow(unused_imports)]
@@ -218,19 +220,4 @@ impl Shim<'_> {
             }
         }
     }
-}
-
-/// Makes errors in `code` point at `place`, without changing what its names mean.
-fn located(code: TokenStream, place: Span) -> TokenStream {
-    let moved = code.into_iter().map(|mut token| {
-        if let proc_macro2::TokenTree::Group(group) = &token {
-            let span = group.span();
-            token =
-                proc_macro2::Group::new(group.delimiter(), located(group.stream(), place)).into();
-            token.set_span(span);
-        }
-        token.set_span(token.span().located_at(place));
-        token
-    });
-    moved.map(ToTokens::into_token_stream).collect()
 }

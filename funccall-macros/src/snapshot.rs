@@ -17,6 +17,24 @@ fn a_public_tool() {
 }
 
 #[test]
+fn a_toolset() {
+    let attribute = quote!(prefix = "orders", auth = "orders:{name}", tags("orders"));
+    let item = quote! {
+        impl Orders {
+            /// Refund an order.
+            #[tool(check = self.owns(caller, refund.order_id), approval(when = refund.cents > self.limit))]
+            async fn refund(&self, caller: &Caller, refund: Refund) -> Receipt {
+                self.bank.refund(refund).await
+            }
+
+            fn owns(&self, caller: &Caller, order_id: &str) -> Result<(), ToolError> { todo!() }
+        }
+    };
+    let file = syn::parse2(crate::toolset::expand(attribute, item)).unwrap();
+    insta::assert_snapshot!(prettyplease::unparse(&file));
+}
+
+#[test]
 fn a_tool_with_every_guard() {
     let attribute = quote! {
         name = "pay_invoice",

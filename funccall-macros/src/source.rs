@@ -1,12 +1,40 @@
 //! Tokens as text.
 
-use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Spacing, Span, TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::spanned::Spanned;
 
 /// The span of generated code whose errors point at `tokens`. Lints still know that it is generated.
 pub(crate) fn at(tokens: &impl Spanned) -> Span {
     Span::call_site().located_at(tokens.span())
+}
+
+/// Makes errors in `code` point at `place`, without changing what its names mean.
+pub(crate) fn located(code: TokenStream, place: Span) -> TokenStream {
+    let relocate = |token: TokenTree| {
+        let span = token.span().located_at(place);
+        let mut token = match token {
+            TokenTree::Group(group) => {
+                Group::new(group.delimiter(), located(group.stream(), place)).into()
+            }
+            other => other,
+        };
+        token.set_span(span);
+        token
+    };
+    code.into_iter().map(relocate).collect()
+}
+
+/// Whether a type names a lifetime other than `'static`.
+pub(crate) fn has_lifetime(ty: TokenStream) -> bool {
+    let tokens: Vec<_> = ty.into_iter().collect();
+    tokens.iter().enumerate().any(|(at, token)| match token {
+        TokenTree::Group(group) => has_lifetime(group.stream()),
+        TokenTree::Punct(mark) if mark.as_char() == '\'' => {
+            tokens.get(at + 1).is_some_and(|name| name.to_string() != "static")
+        }
+        _ => false,
+    })
 }
 
 /// Every identifier, at any depth.
@@ -73,39 +101,4 @@ pub(crate) fn spell(code: &impl ToTokens) -> String {
         }
     }
     text.trim_end_matches(", ").to_owned()
-}
-
-/// `Option<String>` for `Option<&str>`, for an error message.
-pub(crate) fn owned_form(ty: &syn::Type) -> String {
-    use syn::{GenericArgument, PathArguments, Type};
-    let list = |types: Vec<&Type>| types.into_iter().map(owned_form).collect::<Vec<_>>().join(", ");
-    match ty {
-        Type::Reference(reference) => owned_form(&reference.elem),
-        Type::Group(group) => owned_form(&group.elem),
-        Type::Slice(slice) => format!("Vec<{}>", owned_form(&slice.elem)),
-        Type::Tuple(tuple) => format!("({})", list(tuple.elems.iter().collect())),
-        Type::Path(path) => {
-            let Some(last) = path.path.segments.last() else { return spell(ty) };
-            let generics = match &last.arguments {
-                PathArguments::AngleBracketed(generics) => generics.args.iter().collect(),
-                _ => Vec::new(),
-            };
-            let inner = list(
-                generics
-                    .into_iter()
-                    .filter_map(
-                        |one| if let GenericArgument::Type(ty) = one { Some(ty) } else { None },
-                    )
-                    .collect(),
-            );
-            match last.ident.to_string().as_str() {
-                "str" => "String".into(),
-                "Path" => "PathBuf".into(),
-                "Cow" => inner,
-                name if inner.is_empty() => name.into(),
-                name => format!("{name}<{inner}>"),
-            }
-        }
-        _ => spell(ty),
-    }
 }

@@ -10,3 +10,4 @@ mod middleware;
 mod property;
 mod rate_limit;
 mod registry;
+mod toolset;

@@ -73,6 +73,10 @@ fn tool_changes(name: &str, old: &StoredTool, new: &StoredTool) -> Vec<Change> {
     changes.note(Risk::looser_if(new.read_only), "read_only", old.read_only, new.read_only);
     changes.note(Risk::looser_if(new.idempotent), "idempotent", old.idempotent, new.idempotent);
     changes.note(Risk::looser_if(old.destructive), "destructive", old.destructive, new.destructive);
+    changes.note(Risk::looser_if(new.direct), "direct", old.direct, new.direct);
+    // A new tag puts the tool into more toolboxes, and a lost one takes it out of what limits them.
+    let tags = |tool: &StoredTool| format!("[{}]", Vec::from_iter(tool.tags.clone()).join(", "));
+    changes.note(Risk::Looser, "tags", tags(old), tags(new));
     Entries::compare(&old.guards, &new.guards, &mut changes);
     schema_changes::compare(&mut changes);
     if old.description != new.description {

@@ -1,6 +1,6 @@
 //! The manifest's format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -25,6 +25,11 @@ pub(super) struct StoredTool {
     pub(super) read_only: bool,
     pub(super) idempotent: bool,
     pub(super) destructive: bool,
+    // Written only where used, so that the entry of any other tool is as it always was.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) direct: bool,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) tags: BTreeSet<String>,
     #[serde(flatten)]
     pub(super) guards: Entries,
     pub(super) description: String,
@@ -56,6 +61,8 @@ impl StoredTool {
             read_only: info.is_read_only(),
             idempotent: info.is_idempotent(),
             destructive: info.is_destructive(),
+            direct: info.is_direct,
+            tags: info.tags.clone(),
             guards: tool.guards.entries(),
             description: info.description.clone(),
             schema: sorted(info.schema()),

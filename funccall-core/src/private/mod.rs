@@ -3,13 +3,16 @@
 
 mod fields;
 mod returns;
+mod verdict;
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 pub use {inventory, schemars, serde, serde_json};
 
 pub use self::fields::parse_fields;
 pub use self::returns::*;
+pub use self::verdict::*;
 pub use crate::handler::{Arguments, Cost, Facts, Parsed, Work};
 pub use crate::output::IntoOutput;
 pub use crate::tool::select::{Entry, select};
@@ -21,7 +24,8 @@ use crate::{Caller, Context, Extension, State, ToolError};
     message = "this tool has `auth`, and calling its fn directly would skip the check",
     label = "this would run without its guards",
     note = "go through a toolbox: `registry.toolbox(&caller).call(Call::new(name, arguments))`",
-    note = "or move the shared work into a plain fn; the crate's own unit tests may call this one"
+    note = "or move the shared work into a plain fn; the crate's own unit tests may call this one",
+    note = "or add `direct` to the tool, to let your own code call it with no guards"
 )]
 pub trait Direct {}
 
@@ -54,16 +58,33 @@ pub fn parse<T: Arguments + serde::de::DeserializeOwned + 'static>(
     }
 }
 
-/// Fixes what a check returns, so that one which answers `Ok(false)` does not compile.
-#[inline]
-pub fn passed(check: Result<(), ToolError>) -> Result<(), ToolError> {
-    check
+/// A permission from a `const`. It is called in another, so a blank one does not compile.
+#[track_caller]
+pub const fn permission(name: &str) -> &str {
+    assert!(!name.trim_ascii().is_empty(), "a permission cannot be blank");
+    name
 }
 
 /// The caller, if they are signed in.
 #[inline]
 pub fn signed_in(context: &Context) -> Option<&Caller> {
     Some(context.caller()).filter(|caller| caller.is_signed_in())
+}
+
+/// A method's `&self`: the registry's `T`, or else what its `Arc<T>` holds.
+pub fn receiver<T: 'static>(context: &Context) -> Result<&T, ToolError> {
+    match context.state() {
+        Some(plain) => Ok(plain),
+        None => shared_receiver(context),
+    }
+}
+
+/// The same for a `dyn Trait`, which can only be in an `Arc`.
+pub fn shared_receiver<T: ?Sized + 'static>(context: &Context) -> Result<&T, ToolError> {
+    match context.state::<Arc<T>>() {
+        Some(shared) => Ok(shared),
+        None => Err(ToolError::internal("a state is missing")),
+    }
 }
 
 /// A clone of the registry's `T`.

@@ -124,6 +124,11 @@ impl DynamicToolBuilder {
         self.with(Spec::destructive)
     }
 
+    /// Adds tags, which [`Toolbox::only_tagged`](crate::Toolbox::only_tagged) chooses tools by.
+    pub fn tags(self, tags: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.with(|spec| spec.tags.extend(tags.into_iter().map(|tag| tag.as_ref().to_owned())))
+    }
+
     /// Adds a rate limit, such as `"10/s"`.
     pub fn rate_limit(self, limit: impl Into<RateLimit>) -> Self {
         self.with(|spec| spec.guards.rate_limits.add(limit.into()))

@@ -80,6 +80,8 @@ impl Tool {
             output_schema: spec.output_schema,
             access: spec.access,
             effects: spec.effects,
+            tags: spec.tags,
+            is_direct: spec.is_direct,
             guards: guards.words(),
             is_derived: spec.is_derived,
         };

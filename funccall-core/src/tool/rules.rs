@@ -1,6 +1,6 @@
 //! The mistakes in a tool that belong to no one guard.
 
-use super::spec::Spec;
+use super::spec::{Receiver, Spec};
 use crate::inject::TypeMap;
 
 const LONGEST_NAME: usize = 128;
@@ -23,7 +23,11 @@ pub(super) fn broken(spec: &Spec, states: &TypeMap) -> Vec<String> {
     if spec.effects.read_only && spec.effects.destructive {
         broken.push("it cannot be both read-only and destructive".into());
     }
+    if spec.tags.iter().any(|tag| tag.trim().is_empty() || tag.contains(char::is_control)) {
+        broken.push("a tag cannot be blank, or have a control character".into());
+    }
     broken.extend(spec.hazard.clone());
+    broken.extend(spec.receiver.as_ref().and_then(|receiver| missing_receiver(receiver, states)));
     for missing in spec.states.iter().filter(|state| states.find(state.id).is_none()) {
         let name = missing.name;
         broken.push(format!(
@@ -31,4 +35,18 @@ pub(super) fn broken(spec: &Spec, states: &TypeMap) -> Vec<String> {
         ));
     }
     broken
+}
+
+fn missing_receiver(receiver: &Receiver, states: &TypeMap) -> Option<String> {
+    let Receiver { plain, shared, name } = *receiver;
+    let is_given = |id| states.find(id).is_some();
+    if is_given(shared) || plain.is_some_and(is_given) {
+        return None;
+    }
+    let wanted = match plain {
+        Some(_) => "one, or with an `Arc` of one".to_owned(),
+        // `state` is generic, so nothing turns an `Arc<Smtp>` into an `Arc<dyn Mail>` unasked.
+        None => format!("an `Arc<{name}>`, cast with `as` if need be"),
+    };
+    Some(format!("it is a method of `{name}`, so call `.state(…)` with {wanted}"))
 }

@@ -9,7 +9,7 @@ use crate::handler::Parsed;
 #[derive(Debug)]
 pub struct Entry {
     name: &'static str,
-    /// The module's path, then the fn's name.
+    /// The module's path, then a method's type, then the fn's name.
     path: &'static str,
     /// A package's library and binary share a module path. This tells them apart.
     binary: Option<&'static str>,
@@ -90,6 +90,7 @@ fn no_match(path: &str, is_local: bool) -> String {
     let crates: Vec<_> = crates.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
     let fix = if is_local {
         "Name the module where the `#[tool]` fn is defined, not one that re-exports it. \
+         A method is under the module of its `impl`, and then its type. \
          For the tools of a library, this package's included, name its crate: `tools!(my_library)`"
     } else {
         "A renamed or re-exported crate keeps its first name: give it \
@@ -105,8 +106,8 @@ fn segments(path: &str) -> impl Iterator<Item = &str> {
 /// Collects `#[tool]` fns for a registry.
 ///
 /// `tools!()` takes the tools of the crate that calls it, and no dependency's. With paths, it
-/// takes those under the named crates, modules or fns. A path into your own crate starts with
-/// `crate`, `self` or `super`.
+/// takes those under the named crates, modules, toolsets' types or fns. A path into your own crate
+/// starts with `crate`, `self` or `super`.
 ///
 /// ```standalone_crate
 /// mod admin {

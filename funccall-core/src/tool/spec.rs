@@ -1,7 +1,9 @@
 //! A tool as its author stated it, by attribute or by builder.
 
 use std::any::{TypeId, type_name};
+use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -19,7 +21,10 @@ pub struct Spec {
     pub(crate) output_schema: Option<Value>,
     pub(crate) access: Access,
     pub(crate) effects: Effects,
+    pub(crate) tags: BTreeSet<String>,
+    pub(crate) is_direct: bool,
     pub(crate) guards: Guards,
+    pub(crate) receiver: Option<Receiver>,
     pub(crate) states: Vec<Injected>,
     pub(crate) extensions: Vec<Injected>,
     pub(crate) is_derived: bool,
@@ -36,6 +41,21 @@ pub(crate) struct Injected {
 impl Injected {
     fn of<T: 'static>() -> Self {
         Self { id: TypeId::of::<T>(), name: type_name::<T>() }
+    }
+}
+
+/// The states that can be a method's `&self`.
+pub(crate) struct Receiver {
+    /// `Self`, unless it is a `dyn Trait`.
+    pub(crate) plain: Option<TypeId>,
+    /// `Arc<Self>`.
+    pub(crate) shared: TypeId,
+    pub(crate) name: &'static str,
+}
+
+impl Receiver {
+    fn shared<T: ?Sized + 'static>() -> Self {
+        Self { plain: None, shared: TypeId::of::<Arc<T>>(), name: type_name::<T>() }
     }
 }
 
@@ -56,7 +76,10 @@ impl Spec {
             schema: Value::Null,
             output_schema: None,
             effects: Effects::default(),
+            tags: BTreeSet::new(),
+            is_direct: false,
             guards: Guards::default(),
+            receiver: None,
             states: Vec::new(),
             extensions: Vec::new(),
             is_derived: false,
@@ -104,6 +127,23 @@ impl Spec {
 
     pub fn destructive(&mut self) {
         self.effects.destructive = true;
+    }
+
+    pub fn tags(&mut self, tags: &[&str]) {
+        self.tags.extend(tags.iter().map(|tag| tag.to_string()));
+    }
+
+    pub fn direct(&mut self) {
+        self.is_direct = true;
+    }
+
+    pub fn receiver<T: 'static>(&mut self) {
+        self.receiver =
+            Some(Receiver { plain: Some(TypeId::of::<T>()), ..Receiver::shared::<T>() });
+    }
+
+    pub fn shared_receiver<T: ?Sized + 'static>(&mut self) {
+        self.receiver = Some(Receiver::shared::<T>());
     }
 
     pub fn state<T: 'static>(&mut self) {

@@ -36,13 +36,13 @@ impl Toolbox {
 
     #[inline]
     pub(super) fn find(&self, name: &str) -> Option<Cow<'_, Arc<Tool>>> {
-        self.registry.shared().table.find(name).filter(|_| self.scope.includes(name))
+        self.registry.shared().table.find(name).filter(|tool| self.includes(&tool.info))
     }
 
     /// The run-time tool that a provider knows as `name`, because it forbids the real one.
     pub(super) fn find_by_portable_name(&self, name: &str) -> Option<Arc<Tool>> {
         let tool = self.registry.shared().table.find_by_portable_name(name);
-        tool.filter(|tool| self.scope.includes(&tool.info.name))
+        tool.filter(|tool| self.includes(&tool.info))
     }
 
     /// The tools that this caller may use, in order of name.
@@ -55,7 +55,7 @@ impl Toolbox {
         wanted: impl Fn(&Tool) -> bool,
     ) -> Result<Vec<Arc<Tool>>, ToolError> {
         let table = &self.registry.shared().table;
-        let tools = table.sorted(|tool| self.scope.includes(&tool.info.name) && wanted(tool));
+        let tools = table.sorted(|tool| self.includes(&tool.info) && wanted(tool));
         let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
         let decision = auth::decide(self.registry.backends(), &self.scope, &needs);
         let late = |_: Stopped| {

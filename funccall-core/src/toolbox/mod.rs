@@ -4,6 +4,7 @@ mod approvals;
 mod batch;
 mod list;
 mod lookup;
+mod narrow;
 mod respond;
 mod turn;
 
@@ -34,25 +35,19 @@ use crate::{Call, Caller, Output, Progress, Registry, ToolError};
 pub struct Toolbox {
     registry: Registry,
     scope: Arc<Scope>,
+    /// A tool must have a tag from each of these sets.
+    only_tagged: Vec<BTreeSet<String>>,
 }
 
 impl Registry {
     /// The tools in one caller's hands. This is the only way to list or run them.
     pub fn toolbox(&self, caller: &Caller) -> Toolbox {
         let scope = Scope::new(caller.clone(), self.shared().states.clone());
-        Toolbox { registry: self.clone(), scope: Arc::new(scope) }
+        Toolbox { registry: self.clone(), scope: Arc::new(scope), only_tagged: Vec::new() }
     }
 }
 
 impl Toolbox {
-    /// A toolbox with just these of its tools, for listing and calling alike. It can only narrow.
-    #[must_use]
-    pub fn only(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let names = names.into_iter().map(|name| name.as_ref().to_owned());
-        let kept: BTreeSet<_> = names.filter(|name| self.scope.includes(name)).collect();
-        self.clone().with(|scope| scope.only = Some(kept))
-    }
-
     /// Sets the id that ties this request's logs and audit events together.
     #[must_use]
     pub fn with_trace_id(self, id: impl Into<String>) -> Self {
@@ -114,6 +109,7 @@ impl fmt::Debug for Toolbox {
         f.debug_struct("Toolbox")
             .field("caller", self.caller())
             .field("only", &self.scope.only)
+            .field("only_tagged", &self.only_tagged)
             .finish_non_exhaustive()
     }
 }

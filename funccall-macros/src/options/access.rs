@@ -3,31 +3,36 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
 use syn::parse::ParseStream;
-use syn::{Error, LitStr, Result, Token, parenthesized, token};
+use syn::{Error, Result, Token, parenthesized, token};
 
-use super::{Keyword, Options, Tool, ToolOption, Word, literals, refuse};
+use super::permission::Permission;
+use super::{Keyword, Options, Position, Tool, ToolOption, Word, refuse};
 use crate::signature::Origin;
 
-pub(super) const AUTH: Keyword = Keyword {
-    if_repeated: Some("for several permissions, write `auth(all(\"a\", \"b\"))`"),
-    ..Keyword::once("auth", parse_auth)
-};
-pub(super) const PUBLIC: Keyword = Keyword::once("public", parse_public);
+pub(super) const AUTH: Keyword = Keyword::once("auth", parse_auth)
+    .if_repeated("for several permissions, write `auth(all(\"a\", \"b\"))`")
+    .also_on_a_group();
+pub(super) const PUBLIC: Keyword = Keyword::once("public", parse_public).if_on_a_group(
+    "a method added later would be open to anyone, so write `#[tool(public)]` on each",
+);
 
 const USAGE: &str = "write `auth = \"a\"`, `auth(all(\"a\", \"b\"))`, `auth(any(\"a\", \"b\"))` or `auth(signed_in)`";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Access {
     auth: Option<Auth>,
     public: Option<Span>,
+    /// The toolset's, which applies only to a method that says nothing itself.
+    group: Option<Auth>,
 }
 
+#[derive(Clone)]
 enum Auth {
     /// A bare `auth`: the permission has the tool's name.
     OwnName,
     SignedIn,
-    All(Vec<LitStr>),
-    Any(Vec<LitStr>),
+    All(Vec<Permission>),
+    Any(Vec<Permission>),
 }
 
 impl Access {
@@ -52,20 +57,23 @@ fn parse_public(options: &mut Options, word: &Word, _: ParseStream<'_>) -> Resul
     Ok(())
 }
 
-fn parse_auth(options: &mut Options, _: &Word, input: ParseStream<'_>) -> Result<()> {
+fn parse_auth(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<()> {
     let auth = if input.parse::<Option<Token![=]>>()?.is_some() {
-        Auth::All(vec![permission(input)?])
+        Auth::All(vec![permission(word, input)?])
     } else if input.peek(token::Paren) {
-        parse_list(input)?
+        parse_list(word, input)?
     } else {
         Auth::OwnName
     };
-    options.access.auth = Some(auth);
+    match word.position {
+        Position::Group => options.access.group = Some(auth),
+        Position::Function | Position::Method => options.access.auth = Some(auth),
+    }
     Ok(())
 }
 
 /// Reads `(signed_in)`, `(all(…))` or `(any(…))`.
-fn parse_list(input: ParseStream<'_>) -> Result<Auth> {
+fn parse_list(word: &Word, input: ParseStream<'_>) -> Result<Auth> {
     let inside;
     parenthesized!(inside in input);
     let kind: Ident = inside.parse().map_err(|error| Error::new(error.span(), USAGE))?;
@@ -77,15 +85,26 @@ fn parse_list(input: ParseStream<'_>) -> Result<Auth> {
     }
     let list;
     parenthesized!(list in inside);
-    let permissions = Vec::from_iter(list.parse_terminated(permission, Token![,])?);
+    let permissions = parse_permissions(word, &list)?;
     if permissions.is_empty() || !inside.is_empty() {
         return refuse(kind.span(), USAGE);
     }
     Ok(if kind == "all" { Auth::All(permissions) } else { Auth::Any(permissions) })
 }
 
-fn permission(input: ParseStream<'_>) -> Result<LitStr> {
-    literals::string(input, "orders:refund")
+fn parse_permissions(word: &Word, list: ParseStream<'_>) -> Result<Vec<Permission>> {
+    let mut permissions = Vec::new();
+    while !list.is_empty() {
+        permissions.push(permission(word, list)?);
+        if !list.is_empty() {
+            list.parse::<Token![,]>()?;
+        }
+    }
+    Ok(permissions)
+}
+
+fn permission(word: &Word, input: ParseStream<'_>) -> Result<Permission> {
+    Permission::parse(word, "orders:refund", input)
 }
 
 impl ToolOption for Access {
@@ -96,6 +115,7 @@ impl ToolOption for Access {
             (Some(_), Some(public)) => {
                 refuse(public, "a tool is either `auth` or `public`: remove one")
             }
+            (None, None) if self.group.is_some() => Ok(()),
             (None, None) => {
                 let name = tool.name();
                 let message = format!(
@@ -108,13 +128,28 @@ impl ToolOption for Access {
     }
 
     fn spec_calls(&self, tool: &Tool<'_>) -> Vec<TokenStream> {
-        let name = tool.name();
-        vec![match &self.auth {
-            None => quote!(public()),
+        if self.is_public() {
+            return vec![quote!(public())];
+        }
+        let values = |permissions: &[Permission]| {
+            let values = permissions.iter().map(|permission| permission.value(tool));
+            quote!(&[#(#values),*])
+        };
+        vec![match self.auth.as_ref().or(self.group.as_ref()) {
+            // `validate` has refused `None`. Were it to get here, it would not be open.
+            None | Some(Auth::OwnName) => {
+                let name = tool.name();
+                quote!(all(&[#name]))
+            }
             Some(Auth::SignedIn) => quote!(signed_in()),
-            Some(Auth::OwnName) => quote!(all(&[#name])),
-            Some(Auth::All(permissions)) => quote!(all(&[#(#permissions),*])),
-            Some(Auth::Any(permissions)) => quote!(any(&[#(#permissions),*])),
+            Some(Auth::All(permissions)) => {
+                let permissions = values(permissions);
+                quote!(all(#permissions))
+            }
+            Some(Auth::Any(permissions)) => {
+                let permissions = values(permissions);
+                quote!(any(#permissions))
+            }
         }]
     }
 }

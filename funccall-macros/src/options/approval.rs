@@ -3,30 +3,35 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::parse::ParseStream;
-use syn::{Expr, LitStr, Result, token};
+use syn::{Expr, Result, token};
 
 use super::literals::{self, Nanos, optional};
+use super::permission::Permission;
 use super::syntax::Settings;
 use super::{Fact, Keyword, Options, Tool, ToolOption, Word};
 use crate::source;
 
 pub(super) const KEYWORD: Keyword = Keyword::once("approval", parse);
 
+#[derive(Clone)]
 pub(crate) struct Approval {
     span: Span,
     when: Option<Expr>,
-    by: Option<LitStr>,
+    by: Option<Permission>,
     ttl: Option<Nanos>,
 }
 
 fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<()> {
     let mut approval = Approval { span: word.span, when: None, by: None, ttl: None };
     if input.peek(token::Paren) {
-        let mut settings = Settings::open(&["when", "by", "ttl"], input)?;
+        let mut settings = Settings::open(word, &["when", "by", "ttl"], input)?;
         while let Some(key) = settings.next_key()? {
             match key.name {
                 "when" => approval.when = Some(settings.value().parse()?),
-                "by" => approval.by = Some(literals::string(settings.value(), "refunds:approve")?),
+                "by" => {
+                    approval.by =
+                        Some(Permission::parse(word, "refunds:approve", settings.value())?)
+                }
                 _ => approval.ttl = Some(literals::duration(settings.value())?),
             }
         }
@@ -40,9 +45,9 @@ impl ToolOption for Approval {
         tool.options.access.require_caller(KEYWORD.name, self.span)
     }
 
-    fn spec_calls(&self, _: &Tool<'_>) -> Vec<TokenStream> {
+    fn spec_calls(&self, tool: &Tool<'_>) -> Vec<TokenStream> {
         let when = optional(self.when.as_ref().map(source::spell));
-        let by = optional(self.by.as_ref());
+        let by = optional(self.by.as_ref().map(|by| by.value(tool)));
         let ttl = optional(self.ttl);
         vec![quote!(approval(#when, #by, #ttl))]
     }

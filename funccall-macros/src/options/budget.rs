@@ -12,6 +12,7 @@ use crate::source;
 
 pub(super) const KEYWORD: Keyword = Keyword::repeatable("budget", parse);
 
+#[derive(Clone)]
 pub(crate) struct Budget {
     rate: LitStr,
     cost: Expr,
@@ -22,7 +23,7 @@ fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<(
     if !input.peek(token::Paren) {
         return Err(word.usage("(\"50000/day\", cost = amount_cents)"));
     }
-    let mut settings = Settings::open(&["cost", "per"], input)?;
+    let mut settings = Settings::open(word, &["cost", "per"], input)?;
     let rate = literals::rate(settings.value())?;
     let mut cost = None;
     let mut per = Per::caller();

@@ -11,6 +11,7 @@ use super::{Keyword, Options, Tool, ToolOption, Word};
 
 pub(super) const KEYWORD: Keyword = Keyword::once("concurrency", parse);
 
+#[derive(Clone)]
 pub(crate) struct Concurrency {
     /// How many calls run at once.
     running: u32,
@@ -22,7 +23,7 @@ fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<(
     let running;
     let mut queue = None;
     if input.peek(token::Paren) {
-        let mut settings = Settings::open(&["queue"], input)?;
+        let mut settings = Settings::open(word, &["queue"], input)?;
         running = literals::count(settings.value(), 1)?;
         while settings.next_key()?.is_some() {
             queue = Some(literals::count(settings.value(), 0)?);

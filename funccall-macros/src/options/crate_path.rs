@@ -7,9 +7,9 @@ use syn::{Path, Result};
 
 use super::{Keyword, Options, Tool, ToolOption, Word};
 
-pub(super) const KEYWORD: Keyword = Keyword::once("crate", parse);
+pub(super) const KEYWORD: Keyword = Keyword::once("crate", parse).also_on_a_group();
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct CratePath {
     written: Option<Path>,
 }

@@ -10,7 +10,7 @@ use crate::signature::Function;
 
 pub(super) const KEYWORD: Keyword = Keyword::once("description", parse);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Description {
     written: Option<LitStr>,
 }

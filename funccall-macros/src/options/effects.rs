@@ -12,7 +12,7 @@ pub(super) const IDEMPOTENT: Keyword = Keyword::once("idempotent", parse_idempot
 pub(super) const DESTRUCTIVE: Keyword = Keyword::once("destructive", parse_destructive);
 
 /// Where each word was written, if it was.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Effects {
     pub(super) read_only: Option<Span>,
     pub(super) idempotent: Option<Span>,

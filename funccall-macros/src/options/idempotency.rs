@@ -14,6 +14,7 @@ use crate::source;
 
 pub(super) const KEYWORD: Keyword = Keyword::once("idempotency", parse);
 
+#[derive(Clone)]
 pub(crate) struct Idempotency {
     span: Span,
     /// The parts of the key: one, or each element of a tuple.
@@ -26,7 +27,7 @@ fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<(
     if !input.peek(token::Paren) {
         return Err(word.usage("(key = order_id, per = tenant)"));
     }
-    let mut settings = Settings::open(&["key", "per", "ttl"], input)?;
+    let mut settings = Settings::open(word, &["key", "per", "ttl"], input)?;
     let mut key = Vec::new();
     let mut per = None;
     let mut ttl = None;

@@ -5,8 +5,11 @@
 
 #![deny(dead_code)]
 
+mod keyword;
 mod literals;
+mod permission;
 mod syntax;
+mod tool;
 
 mod access;
 mod approval;
@@ -15,20 +18,26 @@ mod check;
 mod concurrency;
 mod crate_path;
 mod description;
+mod direct;
 mod effects;
 mod idempotency;
 mod middleware;
 mod name;
 mod rate_limit;
 mod retry;
+mod tags;
 mod timeout;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use syn::parse::{Parse, ParseStream};
-use syn::{Error, Expr, Result, Token};
+use quote::ToTokens;
+use syn::parse::{ParseStream, Parser};
+use syn::{Error, Expr, Result};
 
-use crate::signature::{Function, Parameter};
-use syntax::Word;
+pub(crate) use self::crate_path::CratePath;
+use self::keyword::Keyword;
+use self::syntax::{Position, Word};
+pub(crate) use self::tool::Tool;
+use crate::source;
 
 /// Every word that starts an option, in the order in which an error message lists them.
 const KEYWORDS: &[Keyword] = &[
@@ -46,7 +55,10 @@ const KEYWORDS: &[Keyword] = &[
     budget::KEYWORD,
     concurrency::KEYWORD,
     middleware::KEYWORD,
+    direct::KEYWORD,
+    tags::KEYWORD,
     name::KEYWORD,
+    name::PREFIX,
     description::KEYWORD,
     crate_path::KEYWORD,
 ];
@@ -55,7 +67,7 @@ const KEYWORDS: &[Keyword] = &[
 macro_rules! options {
     ($($field:ident: $ty:ty,)*) => {
         /// What the attribute says.
-        #[derive(Default)]
+        #[derive(Clone, Default)]
         pub(crate) struct Options {
             $(pub(crate) $field: $ty,)*
         }
@@ -74,6 +86,8 @@ options! {
     name: name::Name,
     description: description::Description,
     crate_path: crate_path::CratePath,
+    direct: direct::Direct,
+    tags: Vec<tags::Tags>,
     effects: effects::Effects,
     rate_limits: Vec<rate_limit::RateLimit>,
     timeout: Option<timeout::Timeout>,
@@ -86,30 +100,30 @@ options! {
     concurrency: Option<concurrency::Concurrency>,
 }
 
-/// A fn and its options: all that a rule may look at.
-pub(crate) struct Tool<'a> {
-    pub(crate) options: &'a Options,
-    pub(crate) function: &'a Function,
-    pub(crate) parameters: &'a [Parameter],
-}
-
-impl Tool<'_> {
-    /// The name that the model sees.
-    pub(crate) fn name(&self) -> String {
-        self.options.name.of(self.function)
+impl Options {
+    pub(crate) fn of_function(attribute: TokenStream) -> Result<Self> {
+        Self::default().read(Position::Function, attribute)
     }
 
-    /// The parameter that options know as `name`.
-    pub(crate) fn parameter(&self, name: &Ident) -> Result<&Parameter> {
-        let found = self.parameters.iter().find(|parameter| parameter.name.as_ref() == Some(name));
-        found.ok_or_else(|| {
-            let known = self.parameters.iter().flat_map(|parameter| &parameter.name);
-            let known: Vec<_> = known.map(|name| format!("`{name}`")).collect();
-            let known = known.join(", ");
-            let message =
-                format!("the tool has no parameter `{name}`: add it, or use one of [{known}]");
-            Error::new(name.span(), message)
-        })
+    pub(crate) fn of_group(attribute: TokenStream) -> Result<Self> {
+        Self::default().read(Position::Group, attribute)
+    }
+
+    /// Reads a method's options on top of its group's. So one that can be given once replaces the
+    /// group's, and a repeatable one adds to them.
+    pub(crate) fn for_method(&self, attribute: TokenStream) -> Result<Self> {
+        self.clone().read(Position::Method, attribute)
+    }
+
+    fn read(self, position: Position, attribute: TokenStream) -> Result<Self> {
+        let read_all = |input: ParseStream<'_>| keyword::read_all(KEYWORDS, position, self, input);
+        read_all.parse2(attribute)
+    }
+
+    /// Every name in `key`, `when` and `cost`.
+    pub(crate) fn names_in_facts(&self) -> Vec<Ident> {
+        let facts = self.each().flat_map(|option| option.facts());
+        facts.flat_map(|fact| source::names(fact.expression.to_token_stream())).collect()
     }
 }
 
@@ -156,47 +170,6 @@ impl<T: ToolOption> Field for Option<T> {
 impl<T: ToolOption> Field for Vec<T> {
     fn options(&self) -> Vec<&dyn ToolOption> {
         self.iter().flat_map(T::options).collect()
-    }
-}
-
-/// The word that starts an option, and how to read what follows it.
-struct Keyword {
-    name: &'static str,
-    /// What to tell someone who wrote it twice, or `None` if it may be repeated.
-    if_repeated: Option<&'static str>,
-    parse: Parser,
-}
-
-/// Reads from just after the keyword up to the next comma, and stores what it read.
-type Parser = fn(&mut Options, &Word, ParseStream<'_>) -> Result<()>;
-
-impl Keyword {
-    const fn once(name: &'static str, parse: Parser) -> Self {
-        Self { name, if_repeated: Some("remove one"), parse }
-    }
-
-    const fn repeatable(name: &'static str, parse: Parser) -> Self {
-        Self { name, if_repeated: None, parse }
-    }
-}
-
-impl Parse for Options {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
-        let names: Vec<_> = KEYWORDS.iter().map(|keyword| keyword.name).collect();
-        let mut options = Self::default();
-        let mut seen = Vec::new();
-        while !input.is_empty() {
-            let word = Word::one_of(&names, input)?;
-            let keyword = &KEYWORDS[word.position];
-            if let Some(advice) = keyword.if_repeated.filter(|_| seen.contains(&word.name)) {
-                return Err(word.error(format!("`{}` is given twice: {advice}", word.name)));
-            }
-            seen.push(word.name);
-            (keyword.parse)(&mut options, &word, input)?;
-            word.expect_end(input)?;
-            input.parse::<Option<Token![,]>>()?;
-        }
-        Ok(options)
     }
 }
 

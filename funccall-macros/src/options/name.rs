@@ -1,4 +1,5 @@
-//! `name = "…"`: what the model calls the tool, in place of the fn's name.
+//! `name = "…"`: what the model calls the tool, in place of the fn's name, and a toolset's
+//! `prefix = "…"`, which goes before the names of its methods.
 
 use proc_macro2::TokenStream;
 use syn::ext::IdentExt;
@@ -8,11 +9,17 @@ use syn::{LitStr, Result};
 use super::{Keyword, Options, Tool, ToolOption, Word, literals, refuse};
 use crate::signature::Function;
 
-pub(super) const KEYWORD: Keyword = Keyword::once("name", parse);
+pub(super) const KEYWORD: Keyword =
+    Keyword::once("name", parse).if_on_a_group("write `prefix = \"orders\"`, or name each method");
+pub(super) const PREFIX: Keyword = Keyword::once("prefix", parse_prefix)
+    .also_on_a_group()
+    .if_on_a_tool("write it on the `#[toolset]`, or give the whole name with `name = \"…\"`");
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Name {
+    /// The whole name, which no prefix changes.
     written: Option<LitStr>,
+    prefix: Option<String>,
 }
 
 fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<()> {
@@ -21,11 +28,26 @@ fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<(
     Ok(())
 }
 
+fn parse_prefix(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<()> {
+    word.expect_equals("\"orders\"", input)?;
+    let prefix = literals::string(input, "orders")?;
+    if !is_portable(&prefix.value()) {
+        return refuse(
+            prefix.span(),
+            "some providers refuse a name that starts like this: use ASCII letters, digits, `_` and `-`, starting with a letter or `_`",
+        );
+    }
+    options.name.prefix = Some(prefix.value());
+    Ok(())
+}
+
 impl Name {
     pub(super) fn of(&self, function: &Function) -> String {
-        match &self.written {
-            Some(name) => name.value(),
-            None => function.sig.ident.unraw().to_string(),
+        let own = function.sig.ident.unraw();
+        match (&self.written, &self.prefix) {
+            (Some(name), _) => name.value(),
+            (None, Some(prefix)) => format!("{prefix}_{own}"),
+            (None, None) => own.to_string(),
         }
     }
 }

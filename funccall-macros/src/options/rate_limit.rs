@@ -9,8 +9,9 @@ use super::literals::{self, Per, optional};
 use super::syntax::Settings;
 use super::{Keyword, Options, Tool, ToolOption, Word};
 
-pub(super) const KEYWORD: Keyword = Keyword::repeatable("rate_limit", parse);
+pub(super) const KEYWORD: Keyword = Keyword::repeatable("rate_limit", parse).also_on_a_group();
 
+#[derive(Clone)]
 pub(crate) struct RateLimit {
     rate: LitStr,
     burst: Option<u64>,
@@ -22,7 +23,7 @@ fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<(
     let mut burst = None;
     let mut per = Per::caller();
     if input.peek(token::Paren) {
-        let mut settings = Settings::open(&["burst", "per"], input)?;
+        let mut settings = Settings::open(word, &["burst", "per"], input)?;
         rate = literals::rate(settings.value())?;
         while let Some(key) = settings.next_key()? {
             match key.name {

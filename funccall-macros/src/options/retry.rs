@@ -12,6 +12,7 @@ use super::{Keyword, Options, Tool, ToolOption, Word, refuse};
 
 pub(super) const KEYWORD: Keyword = Keyword::once("retry", parse);
 
+#[derive(Clone)]
 pub(crate) struct Retry {
     span: Span,
     attempts: Option<u32>,
@@ -25,15 +26,13 @@ fn parse(options: &mut Options, word: &Word, input: ParseStream<'_>) -> Result<(
     }
     let mut retry = Retry { span: word.span, attempts: None, backoff: None, attempt_timeout: None };
     if input.peek(token::Paren) {
-        let mut settings = Settings::open(&["attempts", "backoff", "attempt_timeout"], input)?;
+        let mut settings =
+            Settings::open(word, &["attempts", "backoff", "attempt_timeout"], input)?;
         while let Some(key) = settings.next_key()? {
             match key.name {
                 "attempts" => retry.attempts = Some(literals::count(settings.value(), 1)?),
                 "backoff" => retry.backoff = Some(literals::duration(settings.value())?),
-                _ => {
-                    let limit = literals::duration(settings.value())?;
-                    retry.attempt_timeout = Some(Timeout { span: key.span, limit });
-                }
+                _ => retry.attempt_timeout = Some(Timeout::read(&key, settings.value())?),
             }
         }
     }

@@ -10,23 +10,38 @@ use syn::{Error, Result, Token, parenthesized};
 /// A slip of more letters than this is more likely another word.
 const MOST_TYPOS: usize = 2;
 
+/// What an attribute stands on.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Position {
+    Function,
+    /// A `#[tool]` inside a toolset.
+    Method,
+    /// The `#[toolset]` itself.
+    Group,
+}
+
 /// The name of an option or of a setting, where the user wrote it.
 pub(super) struct Word {
     pub(super) name: &'static str,
     pub(super) span: Span,
+    pub(super) position: Position,
     /// Its place in the list of known words.
-    pub(super) position: usize,
+    pub(super) index: usize,
 }
 
 impl Word {
     /// An unknown word is an error, since a misspelt guard must never be ignored.
-    pub(super) fn one_of(known: &[&'static str], input: ParseStream<'_>) -> Result<Self> {
+    pub(super) fn one_of(
+        known: &[&'static str],
+        position: Position,
+        input: ParseStream<'_>,
+    ) -> Result<Self> {
         let expected = || format!("expected one of `{}`", known.join("`, `"));
         let ident =
             Ident::parse_any(input).map_err(|error| Error::new(error.span(), expected()))?;
         let written = ident.unraw().to_string();
-        if let Some(position) = known.iter().position(|name| *name == written) {
-            return Ok(Self { name: known[position], span: ident.span(), position });
+        if let Some(index) = known.iter().position(|name| *name == written) {
+            return Ok(Self { name: known[index], span: ident.span(), position, index });
         }
         let hint = match nearest(known, &written) {
             Some(name) => format!("did you mean `{name}`?"),
@@ -80,16 +95,21 @@ fn nearest(known: &[&'static str], written: &str) -> Option<&'static str> {
 /// Reads `(first, key = value, …)`. The caller reads each value, since only it knows the type.
 pub(super) struct Settings<'a> {
     inside: ParseBuffer<'a>,
+    position: Position,
     keys: &'static [&'static str],
     seen: Vec<&'static str>,
     needs_comma: bool,
 }
 
 impl<'a> Settings<'a> {
-    pub(super) fn open(keys: &'static [&'static str], input: &ParseBuffer<'a>) -> Result<Self> {
+    pub(super) fn open(
+        option: &Word,
+        keys: &'static [&'static str],
+        input: &ParseBuffer<'a>,
+    ) -> Result<Self> {
         let inside;
         parenthesized!(inside in input);
-        Ok(Self { inside, keys, seen: Vec::new(), needs_comma: false })
+        Ok(Self { inside, position: option.position, keys, seen: Vec::new(), needs_comma: false })
     }
 
     /// The next key, with its `=`.
@@ -100,7 +120,7 @@ impl<'a> Settings<'a> {
         if self.inside.is_empty() {
             return Ok(None);
         }
-        let key = Word::one_of(self.keys, &self.inside)?;
+        let key = Word::one_of(self.keys, self.position, &self.inside)?;
         if self.seen.contains(&key.name) {
             return Err(key.error(format!("`{}` is given twice: remove one", key.name)));
         }

@@ -34,6 +34,35 @@ fn count(start: u8, #[cfg(feature = "pdf")] pages: Pages) -> u8 {
     start
 }
 
+/// A counter that is shared by every call.
+#[derive(Clone, Debug)]
+pub struct Meter(pub u8);
+
+const READ: &str = "meter:{name}";
+
+#[fc::toolset(crate = fc, prefix = "meter", auth = READ, check = self.is_on(), tags("meter"))]
+impl Meter {
+    const MOST: u8 = 9;
+
+    /// Read the meter.
+    #[fc::tool(approval(when = extra > self.0, by = READ), timeout = "1s")]
+    pub async fn read(&self, #[schemars(range(max = Self::MOST))] extra: u8) -> u8 {
+        yield_now().await;
+        self.0 + extra
+    }
+
+    /// Print the reading.
+    #[cfg_attr(feature = "pdf", tool(direct))]
+    #[must_use]
+    pub fn print(&self) -> u8 {
+        self.0
+    }
+
+    fn is_on(&self) -> Result<(), fc::ToolError> {
+        if self.0 > 0 { Ok(()) } else { Err(fc::ToolError::failed("The meter is off.")) }
+    }
+}
+
 mod shadowed {
     #![allow(dead_code)]
 
@@ -72,6 +101,15 @@ mod shadowed {
     ) -> u8 {
         super::yield_now().await;
         context.max(value)
+    }
+
+    #[fc::toolset(crate = fc, auth(signed_in), check = allow(caller, note))]
+    impl super::Meter {
+        /// Leave a note.
+        #[tool(idempotency(key = (note, self.0), per = caller))]
+        fn annotate(&self, caller: &fc::Caller, note: &str, this: u8) -> u8 {
+            self.0 + this
+        }
     }
 
     /// An old way.

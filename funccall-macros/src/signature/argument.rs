@@ -1,0 +1,112 @@
+//! A parameter that the model sends.
+
+use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Error, LitStr, Meta, Result, Token, Type, parse_quote};
+
+use super::types::{bare, borrows, named, owned_form, referent};
+use crate::source;
+
+pub(crate) struct Argument {
+    /// The type that is read from JSON: `String` for a `&str`.
+    pub(crate) owned: Type,
+    /// The fn takes a reference to `owned`.
+    pub(crate) is_lent: bool,
+    pub(crate) is_secret: bool,
+    /// Doc comments, `serde` and `schemars`.
+    pub(crate) attrs: Vec<Attribute>,
+}
+
+impl Argument {
+    pub(super) fn read(ty: &Type, attrs: Vec<Attribute>) -> Result<Self> {
+        let (secret, attrs): (Vec<_>, Vec<_>) =
+            attrs.into_iter().partition(|attribute| attribute.path().is_ident("secret"));
+        if attrs.iter().any(is_flatten) {
+            check_flattened(ty, secret.first())?;
+        }
+        if mentions(ty, "impl") {
+            return Err(Error::new_spanned(
+                ty,
+                "a tool cannot be generic: name the type that the model sends, such as `String`",
+            ));
+        }
+        // A stand-in schema replaces the one that carries the mark.
+        let all = quote!(#(#attrs)*);
+        let has_stand_in = mentions(&all, "with") || mentions(&all, "schema_with");
+        let is_secret = !secret.is_empty() || (has_stand_in && mentions(ty, "Secret"));
+
+        let lender = lender(ty);
+        let is_lent = lender.is_some();
+        let owned = lender.filter(|_| !is_static(ty)).unwrap_or_else(|| ty.clone());
+        if borrows(owned.to_token_stream()) {
+            return Err(cannot_borrow(ty));
+        }
+        Ok(Self { owned, is_lent, is_secret, attrs })
+    }
+
+    /// The name in `#[serde(rename = "…")]`.
+    pub(super) fn renamed(&self) -> Option<String> {
+        let lists = self.attrs.iter().filter(|attribute| attribute.path().is_ident("serde"));
+        let options = |list: &Attribute| {
+            list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)
+        };
+        lists.flat_map(options).flatten().find_map(|option| match option {
+            Meta::NameValue(option) if option.path.is_ident("rename") => {
+                syn::parse2::<LitStr>(option.value.to_token_stream()).ok().map(|name| name.value())
+            }
+            _ => None,
+        })
+    }
+}
+
+fn mentions(code: &impl ToTokens, word: &str) -> bool {
+    source::idents(code.to_token_stream()).iter().any(|ident| ident == word)
+}
+
+fn is_flatten(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("serde") && mentions(attribute, "flatten")
+}
+
+fn check_flattened(ty: &Type, secret: Option<&Attribute>) -> Result<()> {
+    if let Some(mark) = secret {
+        let message = "a flattened parameter cannot be `#[secret]`: make its fields `Secret<T>`";
+        return Err(Error::new_spanned(mark, message));
+    }
+    let message = match named(ty) {
+        Some(outer) if outer.name == "Secret" => {
+            "a flattened `Secret` would hide every argument from an approver: make its fields `Secret<T>`"
+        }
+        Some(outer) if outer.name == "Option" => {
+            "a flattened `Option` turns half-given fields into `None` without a word: remove `flatten`, or make each field optional"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::new_spanned(ty, message))
+}
+
+/// The owned type that a `&str` or a `&[T]` is lent from.
+fn lender(ty: &Type) -> Option<Type> {
+    match bare(referent(ty)?) {
+        Type::Slice(slice) => {
+            let item = &slice.elem;
+            Some(parse_quote!(::std::vec::Vec<#item>))
+        }
+        Type::Path(path) if path.path.is_ident("str") => Some(parse_quote!(::std::string::String)),
+        _ => None,
+    }
+}
+
+fn is_static(ty: &Type) -> bool {
+    let Type::Reference(reference) = ty else { return false };
+    reference.lifetime.as_ref().is_some_and(|lifetime| lifetime.ident == "static")
+}
+
+fn cannot_borrow(ty: &Type) -> Error {
+    let instead = owned_form(ty);
+    let mut message = format!("an argument cannot borrow here: write `{instead}`");
+    // A `&Shop` is more likely the app's own than something for the model to send.
+    if referent(ty).is_some() && !instead.contains("String") && !instead.contains("Vec<") {
+        message += &format!(", or `State<{instead}>` for a value of the app's own");
+    }
+    Error::new_spanned(ty, message)
+}
