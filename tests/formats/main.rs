@@ -4,7 +4,9 @@ mod answer;
 #[path = "../common/mod.rs"]
 mod common;
 mod exports;
+mod fragments;
 mod hermes;
+mod history;
 mod oracles;
 mod outputs;
 mod replies;

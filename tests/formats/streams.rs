@@ -113,10 +113,6 @@ async fn compatible_servers_never_merge_two_calls() {
             json!({"index": 1, "id": "x", "function": call(2)}),
         ],
         [
-            json!({"index": 0, "id": "x", "function": call(1)}),
-            json!({"index": 0, "id": "x", "function": call(2)}),
-        ],
-        [
             json!({"id": "", "function": call(1)}),
             json!({"id": "", "function": {"name": "echo", "arguments": {"a": 2}}}),
         ],

@@ -34,6 +34,7 @@ pub struct Answer<'a> {
     call: &'a Call,
     pub(super) address: &'a Value,
     pub(super) name: &'a str,
+    pub(super) caller: &'a Value,
     pub(super) result: Result<&'a Output, &'a ToolError>,
     pub(super) parts: Vec<Part>,
     pub(super) is_plain: bool,
@@ -63,7 +64,8 @@ impl<'a> Answer<'a> {
         Self {
             call,
             address: &found.address,
-            name: &found.name,
+            name: found.name_in_history.as_ref().unwrap_or(&found.name),
+            caller: &found.caller,
             result,
             parts,
             is_plain: room.plain,

@@ -1,21 +1,34 @@
 //! Anthropic's Messages API.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use super::declare::within_anthropic_budget;
-use super::envelope::{append, objects, raw, set, take, text};
+use super::envelope::{append, count, is_blank_text, objects, raw, retain, set, take, text};
 use super::media::common_image;
 use super::reply::Layout;
 use super::stream::{Blocks, Kept};
-use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+};
 use crate::names::is_made_of;
 use crate::schema::dialect::{ANTHROPIC_STRICT, GENERAL};
+use crate::settings::Settings;
 
 pub(super) struct Anthropic;
 
-const CALL: Layout =
-    Layout { id: "id", needs_id: true, function: "", arguments: "input", as_string: false };
-pub(super) const NORMAL: &[&str] = &["tool_use", "end_turn", "stop_sequence", "pause_turn"];
+const CALL: Layout = Layout {
+    id: "id",
+    needs_id: true,
+    function: "",
+    arguments: "input",
+    as_string: false,
+    needs_plain_name: true,
+};
+pub(super) const NORMAL: &[&str] =
+    &["tool_use", "end_turn", "stop_sequence", "pause_turn", "compaction"];
+const PAUSED: &[&str] = &["pause_turn", "compaction"];
 pub(super) const CUT_OFF: &[&str] = &["max_tokens", "model_context_window_exceeded"];
 
 impl Wire for Anthropic {
@@ -51,7 +64,11 @@ impl Wire for Anthropic {
         "input"
     }
 
-    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+    fn call_mark(&self) -> Option<CallMark> {
+        Some(CallMark::Type("tool_use"))
+    }
+
+    fn read(&self, mut body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         if !body["content"].is_array() {
             return Err(ReplyError::wrong_format(
                 "the body is one event of a stream: read it with `Toolbox::stream`",
@@ -62,6 +79,10 @@ impl Wire for Anthropic {
             return Err(ReplyError::incomplete());
         }
         let mut reply = Reply::default();
+        reply.is_paused = PAUSED.iter().any(|reason| body["stop_reason"] == *reason);
+        if let Some(blocks) = body["content"].as_array_mut() {
+            drop_declined(blocks);
+        }
         for block in objects(&mut body, "/content") {
             if is_call(block) {
                 reply.add(block, &CALL);
@@ -69,7 +90,16 @@ impl Wire for Anthropic {
                 reply.text.push_str(block["text"].as_str().unwrap_or_default());
             }
         }
-        // A history may not hold an empty turn.
+        // A history may not hold a blank text block, a thought that was cut off before it was
+        // signed, or an empty turn.
+        let was_cut = CUT_OFF.iter().any(|reason| body["stop_reason"] == *reason);
+        retain(&mut body, "/content", |block| match block["type"].as_str() {
+            Some("text") => block["text"].is_string() && !is_blank_text(&block["text"]),
+            Some("thinking") => {
+                !was_cut || !reply.calls.is_empty() || text(&block["signature"]).is_some()
+            }
+            _ => true,
+        });
         let content = Some(take(&mut body, "/content")).filter(|blocks| *blocks != json!([]));
         reply
             .assistant
@@ -77,7 +107,7 @@ impl Wire for Anthropic {
         Ok(reply.stop(&body["stop_reason"], NORMAL, CUT_OFF))
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::<Events>::default()
     }
 
@@ -103,6 +133,23 @@ impl Wire for Anthropic {
     fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value {
         json!({"type": "message", "content": [{"type": "tool_use", "id": id, "name": name, "input": arguments}]})
     }
+}
+
+/// What comes before the last `fallback` block is from a model that then declined. Its calls must
+/// not run, and the API takes back only its text and the server tools' finished work.
+fn drop_declined(blocks: &mut Vec<Value>) {
+    let Some(last) = blocks.iter().rposition(|block| block["type"] == "fallback") else { return };
+    let answered: HashSet<_> =
+        blocks.iter().filter_map(|block| text(&block["tool_use_id"])).map(String::from).collect();
+    let served = blocks.split_off(last);
+    blocks.retain(|block| match block["type"].as_str() {
+        Some("tool_use" | "thinking" | "redacted_thinking" | "connector_text") => false,
+        Some("server_tool_use" | "mcp_tool_use") => {
+            text(&block["id"]).is_some_and(|id| answered.contains(id))
+        }
+        _ => true,
+    });
+    blocks.extend(served);
 }
 
 /// Server tools have other types, and a built-in client toolset is not ours to run.
@@ -143,6 +190,10 @@ impl Assembler for Events {
         started.retain(Value::is_object);
         let kept = if started.is_empty() { Kept::Bytes(0) } else { Kept::Event };
         for block in started {
+            if block["type"] == "fallback" && kind == "content_block_start" {
+                // Another model starts afresh, and has yet to say why it stops.
+                (self.calls, self.stop_reason) = (0, None);
+            }
             self.calls += usize::from(is_call(&block));
             self.blocks.open(&index, block);
         }
@@ -153,15 +204,21 @@ impl Assembler for Events {
         self.calls
     }
 
+    fn values(&self) -> usize {
+        count(&self.blocks.all)
+    }
+
     fn finish(mut self: Box<Self>) -> Option<Value> {
         for block in &mut self.blocks.all {
             let fragments = block.as_object_mut().and_then(|block| block.remove(FRAGMENTS));
             if let Some(input) = fragments.as_ref().and_then(text) {
                 set(block, "input", raw(input));
             }
+            // A compaction that failed has no summary, and the API refuses an empty one.
+            if block["type"] == "compaction" && block["content"] == "" {
+                set(block, "content", Value::Null);
+            }
         }
-        // The API refuses an empty text block in the history.
-        self.blocks.all.retain(|block| block["type"] != "text" || text(&block["text"]).is_some());
         Some(
             json!({"type": "message", "content": self.blocks.all, "stop_reason": self.stop_reason?}),
         )
@@ -183,6 +240,7 @@ fn extend(block: &mut Value, mut delta: Value) -> Kept {
         ("thinking", "thinking"),
         ("signature", "signature"),
         ("content", "content"),
+        ("encrypted_content", "encrypted_content"),
     ];
     Kept::Bytes(
         fields.iter().filter_map(|(from, to)| Some(append(block, to, delta[from].as_str()?))).sum(),

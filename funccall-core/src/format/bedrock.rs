@@ -4,16 +4,27 @@ use serde_json::{Value, json};
 
 use super::anthropic::{self, Anthropic};
 use super::declare::within_anthropic_budget;
-use super::envelope::{append, objects, raw, set, take, text};
+use super::envelope::{
+    append, count, is_blank, is_blank_text, objects, raw, remove, retain, set, take, text,
+};
 use super::media::common_image;
 use super::reply::Layout;
 use super::stream::{Blocks, Kept};
-use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+};
+use crate::settings::Settings;
 
 pub(super) struct Bedrock;
 
-const CALL: Layout =
-    Layout { id: "toolUseId", needs_id: true, function: "", arguments: "input", as_string: false };
+const CALL: Layout = Layout {
+    id: "toolUseId",
+    needs_id: true,
+    function: "",
+    arguments: "input",
+    as_string: false,
+    needs_plain_name: true,
+};
 const EVENTS: &[&str] =
     &["messageStart", "contentBlockStart", "contentBlockDelta", "contentBlockStop", "messageStop"];
 
@@ -44,27 +55,44 @@ impl Wire for Bedrock {
         "input"
     }
 
-    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+    fn call_mark(&self) -> Option<CallMark> {
+        Some(CallMark::Key("toolUse"))
+    }
+
+    fn read(&self, mut body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         let mut message = take(&mut body, "/output/message");
-        if !message["content"].is_array() {
+        if !message.is_object() || !(message["content"].is_array() || message["content"].is_null())
+        {
             return Err(ReplyError::malformed(
                 "`output.message.content` is missing: read events with `Toolbox::stream`",
             ));
         }
+        if message["content"].is_null() {
+            set(&mut message, "content", json!([]));
+        }
         let mut reply = Reply::default();
         for block in objects(&mut message, "/content") {
             reply.text.push_str(block["text"].as_str().unwrap_or_default());
+            for cited in objects(block, "/citationsContent/content") {
+                reply.text.push_str(cited["text"].as_str().unwrap_or_default());
+            }
+            if is_blank_text(&block["text"]) {
+                remove(block, "text");
+            }
             if let Some(call) = block.get_mut("toolUse").filter(|call| is_call(call)) {
                 // A request knows no `type` but the server's.
-                call.as_object_mut().map(|call| call.remove("type"));
+                remove(call, "type");
                 reply.add(call, &CALL);
             }
         }
-        reply.assistant.push(message);
+        // A history may not hold a blank block, or an empty turn.
+        retain(&mut message, "/content", |block| !is_blank(block));
+        reply.assistant.extend(Some(message).filter(|message| message["content"] != json!([])));
+        reply.is_paused = body["stopReason"] == "pause_turn";
         Ok(reply.stop(&body["stopReason"], anthropic::NORMAL, anthropic::CUT_OFF))
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::<Events>::default()
     }
 
@@ -139,13 +167,14 @@ impl Assembler for Events {
         self.calls
     }
 
+    fn values(&self) -> usize {
+        count(&self.blocks.all)
+    }
+
     fn finish(mut self: Box<Self>) -> Option<Value> {
         for tool_use in self.blocks.all.iter_mut().filter_map(|block| block.get_mut("toolUse")) {
             set(tool_use, "input", raw(tool_use["input"].as_str().unwrap_or_default()));
         }
-        self.blocks.all.retain(|block| {
-            *block != json!({}) && block["text"].as_str().is_none_or(|text| !text.trim().is_empty())
-        });
         let message = json!({"role": "assistant", "content": self.blocks.all});
         Some(json!({"output": {"message": message}, "stopReason": self.stop_reason?}))
     }

@@ -1,62 +1,84 @@
-//! Reads the JSON around calls, and leaves their arguments as the model wrote them.
+//! Helpers for the JSON around calls, in which arguments stay as the model wrote them.
 //!
 //! Parsing arguments along with the rest would drop a duplicate key unseen, round large numbers,
 //! and lose a whole reply to one call that is nested too deep.
 
-use std::fmt;
+use serde_json::Value;
 
-use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
-use serde_json::{Map, Value, json};
+use super::members::ObjectText;
 
-use crate::arguments::parse;
+/// Starts the keys that are our own notes. The parser drops them, so a reply cannot forge one.
+pub(super) const PRIVATE: char = '\0';
 
-/// Marks text that was set aside. Everything but a string or `null` under the arguments' key is
-/// wrapped in it, so a reply cannot forge it there.
+/// Holds JSON text that was set aside.
 const RAW: &str = "\0raw";
 
-pub(super) fn parse(text: &str, arguments_key: &str) -> serde_json::Result<Value> {
-    let mut deserializer = serde_json::Deserializer::from_str(text);
-    let body = Keeping(arguments_key).deserialize(&mut deserializer)?;
-    deserializer.end().map(|()| body)
+/// Sets JSON text aside, as the parser would have.
+pub(super) fn raw(text: impl Into<String>) -> Value {
+    Value::from_iter([(RAW, text.into())])
 }
 
-/// Sets argument text aside, as `parse` would have.
-pub(super) fn raw(text: impl Into<String>) -> Value {
-    json!({RAW: text.into()})
+/// The JSON text that `value` stands for, if it was set aside.
+pub(super) fn set_aside(value: &Value) -> Option<&str> {
+    value[RAW].as_str()
+}
+
+/// Moves that text out.
+pub(super) fn take_set_aside(value: &mut Value) -> Option<String> {
+    match remove(value, RAW) {
+        Value::String(text) => Some(text),
+        _ => None,
+    }
 }
 
 /// The argument text under an arguments key, whether it came as a string or as an object.
 pub(super) fn argument_text(slot: &Value) -> &str {
-    slot.as_str().or_else(|| slot[RAW].as_str()).unwrap_or_default()
+    slot.as_str().or_else(|| set_aside(slot)).unwrap_or_default()
 }
 
-/// Puts what was set aside back as JSON.
-pub(super) fn restore(value: &mut Value, arguments_key: &str) {
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| restore(item, arguments_key)),
-        Value::Object(members) => {
-            for (key, value) in members {
-                match value[RAW].as_str() {
-                    Some(text) if key == arguments_key => {
-                        *value = serde_json::from_str(text).unwrap_or(json!({}))
-                    }
-                    _ => restore(value, arguments_key),
-                }
-            }
+/// `value` as JSON text, with what was set aside in its place.
+pub(super) fn to_text(value: &Value) -> String {
+    match (set_aside(value), value) {
+        (Some(text), _) => text.into(),
+        (None, Value::Array(items)) => {
+            format!("[{}]", items.iter().map(to_text).collect::<Vec<_>>().join(","))
         }
-        _ => {}
+        (None, Value::Object(members)) => {
+            let mut object = ObjectText::default();
+            members.iter().for_each(|(key, value)| object.add(key, &to_text(value)));
+            object.finish()
+        }
+        (None, scalar) => scalar.to_string(),
     }
 }
 
-/// Argument text for the history. Providers refuse a turn whose arguments are not a JSON object.
-pub(super) fn echo(text: &str) -> String {
-    let mut repairs = Vec::new();
-    match parse::arguments(text, 100, &mut repairs) {
-        Ok(_) if repairs.is_empty() => text.to_owned(),
-        Ok(repaired) => repaired.to_string(),
-        Err(_) => "{}".into(),
+/// How many objects, lists and scalars there are in `values`.
+pub(super) fn count<'a>(values: impl IntoIterator<Item = &'a Value>) -> usize {
+    fn one(value: &Value) -> usize {
+        1 + match value {
+            Value::Array(items) => items.iter().map(one).sum(),
+            Value::Object(members) => members.values().map(one).sum(),
+            _ => 0,
+        }
     }
+    values.into_iter().map(one).sum()
+}
+
+/// Drops the items of the list at a JSON Pointer that `keep` refuses.
+pub(super) fn retain(value: &mut Value, pointer: &str, keep: impl FnMut(&Value) -> bool) {
+    if let Some(items) = value.pointer_mut(pointer).and_then(Value::as_array_mut) {
+        items.retain(keep);
+    }
+}
+
+/// Removes a member, if `object` is an object.
+pub(super) fn remove(object: &mut Value, key: &str) -> Value {
+    object.as_object_mut().and_then(|members| members.remove(key)).unwrap_or_default()
+}
+
+/// Whether `value` is a string of white space at most, which providers refuse as a text block.
+pub(super) fn is_blank_text(value: &Value) -> bool {
+    value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
 /// Some servers fill each unused field with its zero value.
@@ -108,55 +130,4 @@ pub(super) fn append(object: &mut Value, key: &str, fragment: &str) -> usize {
         _ => set(object, key, fragment),
     }
     fragment.len()
-}
-
-#[derive(Clone, Copy)]
-struct Keeping<'k>(&'k str);
-
-impl<'de> DeserializeSeed<'de> for Keeping<'_> {
-    type Value = Value;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! scalars {
-    ($($method:ident($type:ty))*) => {$(
-        fn $method<E>(self, value: $type) -> Result<Value, E> {
-            Ok(value.into())
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for Keeping<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("JSON")
-    }
-
-    scalars!(visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str));
-
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
-        let mut members = Map::new();
-        while let Some(key) = entries.next_key::<String>()? {
-            let value = if key == self.0 {
-                let text = entries.next_value::<&RawValue>()?.get();
-                serde_json::from_str::<Option<String>>(text).map_or_else(|_| raw(text), Value::from)
-            } else {
-                entries.next_value_seed(self)?
-            };
-            members.insert(key, value);
-        }
-        Ok(members.into())
-    }
 }

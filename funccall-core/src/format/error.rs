@@ -84,6 +84,16 @@ impl ReplyError {
         )
     }
 
+    pub(super) fn too_many_values(limit: usize) -> Self {
+        Self::new(
+            ReplyErrorKind::TooLarge,
+            format!(
+                "the reply has more than {limit} JSON values around its calls and text: the limit \
+                 is one for each 256 bytes of `max_reply_bytes`"
+            ),
+        )
+    }
+
     pub(super) fn not_json(text: &str, error: &serde_json::Error) -> Self {
         match text.trim() {
             "" => Self::malformed("it is empty"),
@@ -138,7 +148,9 @@ impl ReplyError {
             }
             None => said(body).filter(|said| !may_be_reply && !said.is_object())?,
         };
-        Some(Self::provider(&message.as_str().map_or_else(|| message.to_string(), str::to_owned)))
+        Some(Self::provider(
+            &message.as_str().map_or_else(|| super::envelope::to_text(&message), str::to_owned),
+        ))
     }
 }
 

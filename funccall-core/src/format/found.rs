@@ -3,22 +3,29 @@
 use serde_json::Value;
 
 use super::Format;
+use super::members::{self, ObjectText};
 use crate::arguments::json::Json;
 use crate::arguments::parse;
+use crate::call::Carried;
 use crate::names::portable_parameter_name;
 use crate::schema::place::Place;
 use crate::settings::Settings;
-use crate::{Call, ToolError, ToolInfo};
+use crate::{Call, ErrorCode, Guard, ToolError, ToolInfo};
 
 /// One call in a reply.
 #[derive(Clone, Default)]
 pub(crate) struct Found {
     /// As the model wrote it.
     pub(crate) name: String,
+    /// Where the provider would not take that name back.
+    pub(super) name_in_history: Option<String>,
     /// Never one that was made up.
     pub(super) provider_id: Option<String>,
     /// What the result is addressed to, or `null`.
     pub(super) address: Value,
+    /// The program of the provider's that made the call, or `null`.
+    pub(super) caller: Value,
+    pub(super) carried: Option<Box<Carried>>,
     pub(super) arguments: String,
     /// Values that came as bare text, whose types only the schema can tell.
     pub(super) untyped: Option<Vec<(String, String)>>,
@@ -34,6 +41,7 @@ impl From<Call> for Found {
             address: call.id.clone().into(),
             provider_id: call.id,
             arguments: call.arguments,
+            carried: call.carried,
             ..Self::default()
         }
     }
@@ -43,6 +51,12 @@ impl Found {
     pub(super) fn cut_off(&mut self) {
         let message = "The call is incomplete: the reply was cut off, so it did not run. Send it again, shorter if need be.";
         self.refusal = Some(ToolError::invalid_arguments(message));
+    }
+
+    /// For arguments that would have to be rebuilt before the chain could measure them.
+    pub(super) fn too_large(&mut self, bytes: usize, limit: usize) {
+        let message = format!("The arguments are {bytes} bytes long, and the limit is {limit}.");
+        self.refusal = Some(ToolError::new(ErrorCode::TooLarge, message).by(Guard::Size));
     }
 
     /// The call as `tool` knows it: under its real names, and with bare values typed.
@@ -63,6 +77,7 @@ impl Found {
         };
         let mut call = Call::new(tool.map_or(self.name.as_str(), ToolInfo::name), arguments);
         call.id = self.provider_id.take();
+        call.carried = self.carried.take();
         call
     }
 }
@@ -86,34 +101,44 @@ fn with_real_names(
     if renamed.is_empty() || text.len() > settings.max_argument_bytes {
         return None;
     }
-    let mut repairs = Vec::new();
-    let Json::Object(mut members) =
-        parse::arguments(text, settings.max_depth, &mut repairs).ok()?
-    else {
-        return None;
-    };
-    let mut has_changed = false;
-    for (key, _) in &mut members {
-        if let Some((_, real)) = renamed.iter().find(|(exported, _)| exported == key) {
-            *key = (*real).into();
-            has_changed = true;
-        }
+    let tidied;
+    let mut text = text;
+    if !text.trim_start().starts_with('{') || !members::is_json(text) {
+        let parsed = parse::arguments(text, settings.max_depth, &mut Vec::new()).ok();
+        tidied = parsed.filter(|_| settings.convert_arguments)?.to_string();
+        text = &tidied;
     }
-    let may_respell = settings.convert_arguments || repairs.is_empty();
-    (has_changed && may_respell).then(|| Json::Object(members).to_string())
+    let (mut object, mut has_changed) = (ObjectText::default(), false);
+    members::of_object(text, |key, json| {
+        let real = renamed.iter().find(|(exported, _)| exported == key).map(|(_, real)| *real);
+        has_changed |= real.is_some();
+        object.add(real.unwrap_or(key), json);
+    })
+    .ok()?;
+    has_changed.then(|| object.finish())
 }
 
 fn typed_object(pairs: Vec<(String, String)>, place: &Place<'_>, settings: &Settings) -> String {
-    let member = |(name, text): (String, String)| {
-        let value = typed(text, &place.member(&name), settings.max_depth);
-        (name, value)
-    };
-    Json::Object(pairs.into_iter().map(member).collect()).to_string()
+    let mut object = ObjectText::default();
+    for (name, text) in pairs {
+        object.add(&name, &typed(text, &place.member(&name), settings.max_depth));
+    }
+    object.finish()
 }
 
 /// Bare text is a string, unless it spells a value of another type that the schema allows.
-fn typed(text: String, place: &Place<'_>, depth: usize) -> Json {
-    match parse::value(&text, depth, &mut Vec::new()) {
+fn typed(text: String, place: &Place<'_>, depth: usize) -> String {
+    let kind = match text.trim_start().bytes().next() {
+        Some(b'{') => Some("object"),
+        Some(b'[') => Some("array"),
+        _ => None,
+    };
+    match kind {
+        Some(kind) if !place.allows(kind) => return Value::from(text).to_string(),
+        Some(_) if members::is_json(&text) => return text,
+        _ => {}
+    }
+    let value = match parse::value(&text, depth, &mut Vec::new()) {
         Ok(Json::Null) if place.allows("null") || !place.allows("string") => Json::Null,
         Ok(value)
             if !matches!(value, Json::String(_) | Json::Null) && place.allows(value.kind()) =>
@@ -121,5 +146,6 @@ fn typed(text: String, place: &Place<'_>, depth: usize) -> Json {
             value
         }
         _ => Json::String(text),
-    }
+    };
+    value.to_string()
 }

@@ -2,18 +2,27 @@
 
 use serde_json::{Value, json};
 
-use super::envelope::{objects, set, take, text};
+use super::envelope::{objects, retain, set, take, text};
 use super::gemini_stream::Chunks;
 use super::reply::Layout;
-use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+};
 use crate::content::Part;
 use crate::names::{is_made_of, starts_like_identifier};
 use crate::schema::dialect::GEMINI;
+use crate::settings::Settings;
 
 pub(super) struct Gemini;
 
-const CALL: Layout =
-    Layout { id: "id", needs_id: false, function: "", arguments: "args", as_string: false };
+const CALL: Layout = Layout {
+    id: "id",
+    needs_id: false,
+    function: "",
+    arguments: "args",
+    as_string: false,
+    needs_plain_name: false,
+};
 const MEDIA: &[&str] = &["image/png", "image/jpeg", "image/webp", "application/pdf"];
 
 impl Wire for Gemini {
@@ -48,6 +57,7 @@ impl Wire for Gemini {
     }
 
     fn recognizes(&self, body: &Value) -> bool {
+        let body = body.get(0).unwrap_or(body);
         body["candidates"].is_array() || body["promptFeedback"].is_object()
     }
 
@@ -55,7 +65,16 @@ impl Wire for Gemini {
         "args"
     }
 
-    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+    /// It does without `alt=sse`.
+    fn streams_as_list(&self) -> bool {
+        true
+    }
+
+    fn call_mark(&self) -> Option<CallMark> {
+        Some(CallMark::Key("functionCall"))
+    }
+
+    fn read(&self, mut body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         check_not_blocked(&body)?;
         let mut candidate = take(&mut body, "/candidates/0");
         if !candidate.is_object() {
@@ -79,12 +98,13 @@ impl Wire for Gemini {
         }
         let mut content = take(&mut candidate, "/content");
         set(&mut content, "role", "model");
-        // A failed candidate has no parts, and the API refuses such a turn.
+        // The API refuses a part that is only empty text, and a turn with no parts.
+        retain(&mut content, "/parts", |part| *part != json!({"text": ""}) && *part != json!({}));
         reply.assistant.extend(Some(content).filter(|content| content["parts"].get(0).is_some()));
         Ok(reply.stop(&candidate["finishReason"], &["STOP"], &["MAX_TOKENS", "CONTINUATION"]))
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::<Chunks>::default()
     }
 

@@ -3,11 +3,9 @@
 use serde_json::{Value, json};
 
 use super::ReplyError;
-use super::envelope::{append, is_blank, objects, raw, set, take, text};
+use super::envelope::{append, argument_text, count, is_blank, objects, raw, set, take, text};
+use super::gemini_paths::{self, Leaf};
 use super::stream::{Assembler, Kept};
-
-/// Longer paths would be refused as arguments anyway.
-const LONGEST_PATH: usize = 101;
 
 #[derive(Default)]
 pub(super) struct Chunks {
@@ -20,9 +18,9 @@ pub(super) struct Chunks {
 /// A call whose arguments are still arriving.
 struct OpenCall {
     part: usize,
-    arguments: Value,
-    /// The path of a string that has more to come.
-    continued: Option<Value>,
+    leaves: Vec<Leaf>,
+    /// The last leaf is a string that has more to come.
+    is_continued: bool,
     is_garbled: bool,
 }
 
@@ -44,6 +42,10 @@ impl Assembler for Chunks {
 
     fn calls(&self) -> usize {
         self.calls
+    }
+
+    fn values(&self) -> usize {
+        count(&self.parts)
     }
 
     fn finish(mut self: Box<Self>) -> Option<Value> {
@@ -92,14 +94,14 @@ impl Chunks {
         let (mut pieces, has_more) = (remove("partialArgs"), remove("willContinue") == true);
         let (mut kept, is_named) = (0, text(&part["functionCall"]["name"]).is_some());
         let has_stray_arguments =
-            !is_named && !super::envelope::is_blank(&part["functionCall"]["args"]);
+            !is_named && !argument_text(&part["functionCall"]["args"]).is_empty();
         if is_named {
             self.close(false);
             if has_more || pieces.is_array() {
                 self.open = Some(OpenCall {
                     part: self.parts.len(),
-                    arguments: json!({}),
-                    continued: None,
+                    leaves: Vec::new(),
+                    is_continued: false,
                     is_garbled: false,
                 });
             }
@@ -124,70 +126,33 @@ impl Chunks {
     fn close(&mut self, is_whole: bool) {
         let Some(open) = self.open.take() else { return };
         let call = &mut self.parts[open.part]["functionCall"];
-        let mut arguments = open.arguments.to_string();
-        if !is_whole || open.is_garbled || open.continued.is_some() {
-            arguments.pop();
-        } else if arguments == "{}" && call.get("args").is_some() {
+        let is_sound = is_whole && !open.is_garbled && !open.is_continued;
+        if is_sound && open.leaves.is_empty() && call.get("args").is_some() {
             return;
         }
-        set(call, "args", raw(arguments));
+        let arguments = is_sound.then(|| gemini_paths::object(open.leaves)).flatten();
+        set(call, "args", raw(arguments.unwrap_or("{".into())));
     }
 }
 
 impl OpenCall {
+    /// Returns how many bytes that keeps.
     fn add(&mut self, piece: &mut Value) -> usize {
-        let path = take(piece, "/jsonPath");
-        let value = ["/stringValue", "/numberValue", "/boolValue"]
-            .map(|key| take(piece, key))
-            .into_iter()
-            .find(|v| !v.is_null());
-        let continues = self.continued.take().is_some_and(|open| open == path);
-        let path_text = path.as_str().unwrap_or_default();
-        let kept = value.as_ref().and_then(Value::as_str).map_or(0, str::len)
-            + if continues { 0 } else { path_text.len() + 8 };
-        match (slot(&mut self.arguments, path_text), value) {
-            (Some(Value::String(so_far)), more) if continues => {
-                so_far.push_str(more.as_ref().and_then(Value::as_str).unwrap_or(""))
+        let values = ["/stringValue", "/numberValue", "/boolValue"].map(|key| take(piece, key));
+        let value = values.into_iter().find(|value| !value.is_null()).unwrap_or_default();
+        let path = piece["jsonPath"].as_str().unwrap_or_default();
+        let continues = std::mem::replace(&mut self.is_continued, piece["willContinue"] == true);
+        let more = value.as_str().unwrap_or_default();
+        let kept = more.len();
+        match self.leaves.last_mut().filter(|last| last.path == path).map(|last| &mut last.value) {
+            Some(Value::String(so_far)) if continues => so_far.push_str(more),
+            Some(empty @ Value::Null) => *empty = value,
+            _ if value.is_object() || value.is_array() => self.is_garbled = true,
+            _ => {
+                self.leaves.push(Leaf { path: path.into(), value });
+                return kept + path.len() + 8;
             }
-            (Some(empty @ Value::Null), value) => *empty = value.into(),
-            _ => self.is_garbled = true,
         }
-        self.continued = (piece["willContinue"] == true).then_some(path);
         kept
     }
-}
-
-/// The place that a path such as `$.items[0].id` or `$['a b']` names, made if need be.
-fn slot<'v>(mut value: &'v mut Value, path: &str) -> Option<&'v mut Value> {
-    let mut rest = path.strip_prefix('$')?;
-    for _ in 0..LONGEST_PATH {
-        let key;
-        if rest.is_empty() {
-            return Some(value);
-        } else if let Some(after) = rest.strip_prefix('.') {
-            (key, rest) = after.split_at(after.find(['.', '[']).unwrap_or(after.len()));
-        } else if let Some(after) = rest.strip_prefix("['") {
-            (key, rest) = after.split_once("']")?;
-        } else if let Some(after) = rest.strip_prefix("[\"") {
-            (key, rest) = after.split_once("\"]")?;
-        } else {
-            let (digits, after) = rest.strip_prefix('[')?.split_once(']')?;
-            let index: usize = digits.parse().ok()?;
-            let items = or_empty(value, json!([])).as_array_mut()?;
-            if index == items.len() {
-                items.push(Value::Null);
-            }
-            (value, rest) = (items.get_mut(index)?, after);
-            continue;
-        }
-        value = or_empty(value, json!({})).as_object_mut()?.entry(key).or_insert(Value::Null);
-    }
-    None
-}
-
-fn or_empty(value: &mut Value, empty: Value) -> &mut Value {
-    if value.is_null() {
-        *value = empty;
-    }
-    value
 }

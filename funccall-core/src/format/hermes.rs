@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use super::stream::Single;
 use super::{
-    Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire, envelope,
-    hermes_calls,
+    Answer, Assembler, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+    hermes_calls, history,
 };
+use crate::settings::Settings;
 
 pub(super) struct Hermes;
 
@@ -54,14 +55,14 @@ impl Wire for Hermes {
         true
     }
 
-    fn read(&self, body: Value) -> Result<Reply, ReplyError> {
+    fn read(&self, body: Value, settings: &Settings) -> Result<Reply, ReplyError> {
         let mut reply = Reply::default();
-        (reply.calls, reply.text) = hermes_calls::find(body.as_str().unwrap_or_default());
-        reply.assistant.push(json!({"role": "assistant", "content": body}));
+        (reply.calls, reply.text) = hermes_calls::find(body.as_str().unwrap_or_default(), settings);
+        reply.assistant.push(Value::from_iter([("role", "assistant".into()), ("content", body)]));
         Ok(reply)
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::<Single>::default()
     }
 
@@ -76,7 +77,7 @@ impl Wire for Hermes {
 
     fn repeat(&self, _id: &str, name: &str, arguments: &str) -> Value {
         // Text that is no object goes as a string, so that it is refused as it was the first time.
-        let object = Some(envelope::echo(arguments)).filter(|object| object != "{}");
+        let object = Some(history::echo(arguments)).filter(|object| object != "{}");
         let arguments = object.unwrap_or_else(|| Value::from(arguments).to_string());
         let call = format!(r#"{{"name": {}, "arguments": {arguments}}}"#, Value::from(name));
         format!("<tool_call>\n{}\n</tool_call>", inert(&call)).into()

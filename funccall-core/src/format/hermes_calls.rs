@@ -1,9 +1,11 @@
 //! Finds the calls in a model's text, in one pass.
 
-use super::Found;
+use std::borrow::Cow;
+
+use super::{Found, members};
 use crate::ToolError;
-use crate::arguments::json::Json;
 use crate::arguments::parse::{self, Flaw};
+use crate::settings::Settings;
 
 const OPEN: &str = "<tool_call>";
 const CLOSE: &str = "</tool_call>";
@@ -13,11 +15,14 @@ const FUNCTION: &str = "<function=";
 const PARAMETER: &str = "<parameter=";
 /// The deepest arguments that a registry can be set to take, and the call around them.
 const DEEPEST: usize = 101;
+/// Room for the name and the keys around the arguments.
+const AROUND_ARGUMENTS: usize = 1024;
 
 /// The calls, and the text around them without the thinking.
-pub(super) fn find(mut rest: &str) -> (Vec<Found>, String) {
+/// Past the limit on calls, it keeps only enough to show that.
+pub(super) fn find(mut rest: &str, settings: &Settings) -> (Vec<Found>, String) {
     let (mut calls, mut prose, mut has_thought) = (Vec::new(), String::new(), false);
-    let mut fences = 0;
+    let (mut fences, most_bytes) = (0, settings.max_argument_bytes);
     while let Some((at, tag)) = next_tag(rest, &[OPEN, THINK, END_THINK, FUNCTION]) {
         fences += rest[..at].matches("```").count();
         prose.push_str(&rest[..at]);
@@ -34,11 +39,16 @@ pub(super) fn find(mut rest: &str) -> (Vec<Found>, String) {
                 let is_mention = fences % 2 == 1 || !(prose.is_empty() || prose.ends_with('\n'));
                 let read = match body.strip_prefix(FUNCTION) {
                     Some(_) if tag == FUNCTION && is_mention => None,
-                    Some(function) => Some(tagged_call(function)),
-                    None => json_call(body),
+                    Some(function) => Some(tagged_call(function, most_bytes)),
+                    None => json_call(body, most_bytes),
                 };
                 match read {
-                    Some((call, after)) => (rest, ()) = (after, calls.push(call)),
+                    Some((call, after)) => {
+                        rest = after;
+                        if calls.len() <= settings.max_calls {
+                            calls.push(call);
+                        }
+                    }
                     None => prose.push_str(tag),
                 }
             }
@@ -55,7 +65,7 @@ fn next_tag(text: &str, tags: &[&'static str]) -> Option<(usize, &'static str)> 
 }
 
 /// Reads `{"name": …, "arguments": …}</tool_call>`. `None` is a tag that the model only mentions.
-fn json_call(body: &str) -> Option<(Found, &str)> {
+fn json_call(body: &str, most_bytes: usize) -> Option<(Found, &str)> {
     let looks_like_call =
         body.is_empty() || body.starts_with(['{', '[']) || body.starts_with("```");
     let end = if looks_like_call {
@@ -66,7 +76,9 @@ fn json_call(body: &str) -> Option<(Found, &str)> {
     let mut call = Found { name: guess_name(body), ..Found::default() };
     match end {
         Some((at, CLOSE)) => {
-            if let Err(why) = read_object(&body[..at], &mut call) {
+            if at > most_bytes.saturating_add(AROUND_ARGUMENTS) {
+                call.too_large(at, most_bytes);
+            } else if let Err(why) = read_object(&body[..at], &mut call) {
                 let message = format!(
                     "The call must be one JSON object with `name` and `arguments`, but {why}."
                 );
@@ -104,7 +116,11 @@ fn tag_outside_strings(body: &str) -> Option<(usize, &'static str)> {
     None
 }
 
-fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
+/// A call's text as plain JSON, with the repair that this took.
+fn tidy<'t>(text: &'t str, call: &mut Found) -> Result<Cow<'t, str>, &'static str> {
+    if text.starts_with('{') && members::is_json(text) {
+        return Ok(text.into());
+    }
     let mut repairs = Vec::new();
     let parsed =
         parse::arguments(text, DEEPEST, &mut repairs).map_err(|error| match error.flaw {
@@ -114,23 +130,28 @@ fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
             Flaw::TooDeep => "it is nested too deep",
             _ => "it is not",
         })?;
-    let Json::Object(members) = parsed else { return Err("it is not") };
-    let (mut arguments, mut has_label) = (None, false);
     call.repair = repairs.first().copied();
-    call.name.clear();
-    for (key, value) in members {
-        match (key.as_str(), value) {
-            ("name", Json::String(name)) => call.name = name,
-            ("arguments" | "parameters", Json::String(text)) if arguments.is_none() => {
-                arguments = Some(text)
+    Ok(parsed.to_string().into())
+}
+
+fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
+    let text = tidy(text, call)?;
+    let (mut name, mut arguments, mut has_label, mut flaw) = (None, None, false, None);
+    members::of_object(&text, |key, json| {
+        let string = || serde_json::from_str::<String>(json).ok();
+        match key {
+            "name" if name.is_none() && json.starts_with('"') => name = Some(string()),
+            "arguments" | "parameters" if arguments.is_none() => {
+                arguments = string().or_else(|| Some(json.into()));
             }
-            ("arguments" | "parameters", value) if arguments.is_none() => {
-                arguments = Some(value.to_string())
-            }
-            ("id" | "type", _) => has_label = true,
-            _ => return Err("it has other keys"),
+            "id" | "type" => has_label = true,
+            "name" | "arguments" => flaw = Some("a key appears twice, or the name is not text"),
+            _ => flaw = Some("it has other keys"),
         }
-    }
+    })
+    .map_err(|_| "it is not")?;
+    call.name = name.flatten().unwrap_or_default();
+    flaw.map_or(Ok(()), Err)?;
     // With no `arguments`, `id` may be an argument in the wrong place.
     if has_label && arguments.is_none() {
         return Err("it has no `arguments`");
@@ -150,10 +171,11 @@ fn guess_name(body: &str) -> String {
 }
 
 /// Reads `f><parameter=x>1</parameter></function>`, after `<function=`.
-fn tagged_call(text: &str) -> (Found, &str) {
+fn tagged_call(text: &str, most_bytes: usize) -> (Found, &str) {
     let (name, mut rest) = text.split_once('>').unwrap_or(("", ""));
     let (mut call, mut pairs) =
         (Found { name: name.trim().into(), ..Found::default() }, Vec::new());
+    let mut bytes = 0;
     while let Some(parameter) = rest.trim_start().strip_prefix(PARAMETER) {
         let (key, after) = parameter.split_once('>').unwrap_or_default();
         // A value may hold the closing tag too. The real one is followed by another tag.
@@ -171,10 +193,18 @@ fn tagged_call(text: &str) -> (Found, &str) {
                 "A `<parameter=…>` is not closed, so the call did not run.",
             ));
         }
-        pairs.push((key.trim().to_owned(), value.to_owned()));
+        // As JSON, a member takes its quotes and a colon at least.
+        bytes += key.len() + value.len() + 3;
+        if bytes <= most_bytes {
+            pairs.push((key.trim().to_owned(), value.to_owned()));
+        }
         rest = next;
     }
-    call.untyped = Some(pairs);
+    if bytes > most_bytes {
+        call.too_large(bytes, most_bytes);
+    } else {
+        call.untyped = Some(pairs);
+    }
     match rest.trim_start().strip_prefix("</function>") {
         Some(after) => (call, after.trim_start().strip_prefix(CLOSE).unwrap_or(after)),
         None => {

@@ -4,12 +4,15 @@ use serde_json::{Value, json};
 
 use super::envelope::argument_text;
 use super::stream::Single;
-use super::{Answer, Assembler, Declaration, ExportError, Found, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, Declaration, ExportError, Found, IsTool, Reply, ReplyError, Rules, Wire,
+};
 use crate::ErrorCode;
 use crate::content::Part;
 use crate::names::is_made_of;
 use crate::schema::dialect::GENERAL;
 use crate::schema::export;
+use crate::settings::Settings;
 
 pub(super) struct Mcp;
 
@@ -32,7 +35,7 @@ impl Wire for Mcp {
         body["method"].is_string() || body["jsonrpc"].is_string()
     }
 
-    fn read(&self, body: Value) -> Result<Reply, ReplyError> {
+    fn read(&self, body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         let (params, id) = (&body["params"], &body["id"]);
         let Some(name) =
             params["name"].as_str().filter(|_| body["method"] == "tools/call" && !id.is_null())
@@ -52,7 +55,7 @@ impl Wire for Mcp {
         Ok(reply)
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::<Single>::default()
     }
 

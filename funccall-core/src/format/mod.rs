@@ -1,23 +1,31 @@
 //! Providers' wire formats. To add one, write its file and add it to `Format` and `Format::ALL`.
+//! The keys that its reader looks into go in `outline.rs`.
 
 mod answer;
 mod anthropic;
 mod bedrock;
+mod carry;
 mod declare;
 mod envelope;
 mod error;
 mod found;
+mod fragments;
 mod framing;
 mod gemini;
+mod gemini_paths;
 mod gemini_stream;
 mod hermes;
 mod hermes_calls;
+mod history;
 mod mcp;
 mod media;
+mod members;
 mod ollama;
 mod openai_chat;
 mod openai_chat_stream;
 mod openai_responses;
+mod outline;
+mod read;
 mod reply;
 mod stop;
 mod stream;
@@ -29,13 +37,15 @@ use serde_json::Value;
 
 pub use self::answer::Answer;
 pub(crate) use self::answer::Room;
+use self::carry::Carry;
 use self::declare::{Declaration, Rules};
 pub use self::error::{ExportError, ParseFormatError, ReplyError, ReplyErrorKind};
 pub(crate) use self::found::Found;
+use self::outline::CallMark;
 pub(crate) use self::reply::Reply;
 pub use self::stop::Stop;
-use self::stream::Assembler;
 pub(crate) use self::stream::StreamReader;
+use self::stream::{Assembler, IsTool};
 use crate::settings::Settings;
 use crate::{Call, ToolInfo, names};
 
@@ -84,19 +94,34 @@ trait Wire: Sync {
         "arguments"
     }
 
+    /// How calls are counted before a reply is built.
+    fn call_mark(&self) -> Option<CallMark> {
+        None
+    }
+
+    /// Whether a stream may come as one JSON list of its events.
+    fn streams_as_list(&self) -> bool {
+        false
+    }
+
     /// Whether a reply is plain text, which `read` then gets as one string.
     fn is_text(&self) -> bool {
         false
     }
 
-    fn read(&self, body: Value) -> Result<Reply, ReplyError>;
+    fn read(&self, body: Value, settings: &Settings) -> Result<Reply, ReplyError>;
 
-    fn assembler(&self) -> Box<dyn Assembler>;
+    fn assembler(&self, is_tool: IsTool) -> Box<dyn Assembler>;
 
     fn write(&self, answers: &[Answer<'_>]) -> Vec<Value>;
 
     /// A reply in which the model makes this one call.
     fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value;
+
+    /// What a held call keeps of its reply, to be put back when it is repeated.
+    fn carry(&self) -> Option<&'static Carry> {
+        None
+    }
 }
 
 impl Format {
@@ -137,59 +162,6 @@ impl Format {
         (self.wire().rules(false).tool_name)(name)
     }
 
-    pub(crate) fn read(self, text: &str, settings: &Settings) -> Result<Reply, ReplyError> {
-        if text.len() > settings.max_reply_bytes {
-            return Err(ReplyError::too_long(settings.max_reply_bytes));
-        }
-        let text = text.trim_start_matches('\u{feff}');
-        let parsed = envelope::parse(text, self.wire().arguments_key());
-        if framing::is_event_stream(text) {
-            return Err(ReplyError::wrong_format(
-                "the body is a stream of events: read it with `Toolbox::stream`",
-            ));
-        }
-        let body = match parsed {
-            Ok(body) if !self.wire().is_text() => self.vouch(body).map(|(body, _)| body)?,
-            Err(error) if !self.wire().is_text() => return Err(ReplyError::not_json(text, &error)),
-            // Text may be anything but another format's body, or its stream of JSON lines.
-            parsed => {
-                let first_line = |_| envelope::parse(text.lines().next().unwrap_or_default(), "");
-                parsed.or_else(first_line).map_or(Ok(()), |body| self.vouch(body).map(drop))?;
-                text.into()
-            }
-        };
-        self.read_body(body, settings)
-    }
-
-    fn read_body(self, body: Value, settings: &Settings) -> Result<Reply, ReplyError> {
-        if !self.wire().is_text() && !self.wire().recognizes(&body) {
-            return Err(ReplyError::not_a_reply(self, &body));
-        }
-        let mut reply = self.wire().read(body)?;
-        if reply.calls.len() > settings.max_calls {
-            return Err(ReplyError::too_many_calls(settings.max_calls));
-        }
-        reply
-            .assistant
-            .iter_mut()
-            .for_each(|message| envelope::restore(message, self.wire().arguments_key()));
-        Ok(reply)
-    }
-
-    /// Refuses a provider's error, and a body or event of another format. Says whether it is ours.
-    fn vouch(self, body: Value) -> Result<(Value, bool), ReplyError> {
-        let is_ours = self.wire().recognizes(&body);
-        if let Some(error) = ReplyError::reported_in(&body, is_ours || self.wire().is_text()) {
-            return Err(error);
-        }
-        match Self::ALL.iter().find(|other| !is_ours && other.wire().recognizes(&body)) {
-            Some(other) => Err(ReplyError::wrong_format(format!(
-                "the reply is in the format `{other}`, not `{self}`"
-            ))),
-            None => Ok((body, is_ours)),
-        }
-    }
-
     pub(crate) fn write(self, answers: &[Answer<'_>]) -> Vec<Value> {
         if answers.is_empty() { Vec::new() } else { self.wire().write(answers) }
     }
@@ -200,7 +172,12 @@ impl Format {
         } else {
             names::portable_tool_name(call.name())
         };
-        match self.wire().repeat(&reply::new_id(), &name, call.arguments()) {
+        let id = reply::new_id();
+        let mut body = self.wire().repeat(&id, &name, call.arguments());
+        if let Some(carry) = self.wire().carry() {
+            carry.put_back(call, &id, &mut body);
+        }
+        match body {
             Value::String(text) => text,
             body => body.to_string(),
         }

@@ -2,11 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::envelope::{append, objects, set, take};
+use super::envelope::{append, count, objects, set, take};
 use super::reply::Layout;
 use super::stream::Kept;
-use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+};
 use crate::schema::dialect::OLLAMA;
+use crate::settings::Settings;
 
 pub(super) struct Ollama;
 
@@ -16,6 +19,7 @@ const CALL: Layout = Layout {
     function: "/function",
     arguments: "arguments",
     as_string: false,
+    needs_plain_name: false,
 };
 
 impl Wire for Ollama {
@@ -46,7 +50,11 @@ impl Wire for Ollama {
             && (body["done"].is_boolean() || body["message"]["role"].is_string())
     }
 
-    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+    fn call_mark(&self) -> Option<CallMark> {
+        Some(CallMark::InList("tool_calls"))
+    }
+
+    fn read(&self, mut body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         if body["done"] == false {
             return Err(ReplyError::incomplete());
         }
@@ -57,7 +65,7 @@ impl Wire for Ollama {
         Ok(reply.stop(&body["done_reason"], &["stop"], &["length"]))
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::new(Lines {
             message: json!({"role": "assistant", "content": ""}),
             calls: Vec::new(),
@@ -105,6 +113,10 @@ impl Assembler for Lines {
 
     fn calls(&self) -> usize {
         self.calls.len()
+    }
+
+    fn values(&self) -> usize {
+        count(&self.calls)
     }
 
     fn finish(mut self: Box<Self>) -> Option<Value> {

@@ -2,10 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::carry::{Carry, Fields};
 use super::envelope::{self, is_blank, objects, set, take};
-use super::openai_chat_stream::Deltas;
+use super::openai_chat_stream::{Deltas, TWO_READINGS};
 use super::reply::Layout;
-use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+};
+use crate::ToolError;
+use crate::settings::Settings;
 
 pub(super) struct OpenAiChat;
 
@@ -15,6 +20,7 @@ const CALL: Layout = Layout {
     function: "/function",
     arguments: "arguments",
     as_string: true,
+    needs_plain_name: true,
 };
 const NORMAL: &[&str] = &[
     "tool_calls",
@@ -28,6 +34,24 @@ const NORMAL: &[&str] = &[
     "stop_sequence",
 ];
 const CUT_OFF: &[&str] = &["length", "model_length", "max_tokens", "max_output_tokens"];
+
+const CARRY: Carry = Carry {
+    format: "openai-chat",
+    message: Fields {
+        keys: &[
+            "reasoning_content",
+            "reasoning",
+            "reasoning_details",
+            "thinking_blocks",
+            "extra_content",
+        ],
+        place: "/choices/0/message",
+    },
+    call: Fields {
+        keys: &["extra_content", "provider_specific_fields", "thought_signature"],
+        place: "/choices/0/message/tool_calls/0",
+    },
+};
 
 impl Wire for OpenAiChat {
     fn name(&self) -> &'static str {
@@ -46,7 +70,11 @@ impl Wire for OpenAiChat {
         body["choices"].is_array()
     }
 
-    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+    fn call_mark(&self) -> Option<CallMark> {
+        Some(CallMark::InList("tool_calls"))
+    }
+
+    fn read(&self, mut body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         let mut choice = take(&mut body, "/choices/0");
         if choice.get("delta").is_some() && choice.get("message").is_none() {
             return Err(ReplyError::wrong_format(
@@ -67,11 +95,18 @@ impl Wire for OpenAiChat {
             ));
         }
         let mut reply = Reply::default();
+        let (reasoning, mut first_signature) = (CARRY.message.pick(&message), None);
         for entry in objects(&mut message, "/tool_calls") {
             drop_blanks(entry);
             if entry.get("type").is_none_or(|kind| kind == "function") {
                 set(entry, "type", "function");
                 reply.add(entry, &CALL);
+                // Gemini signs only the first of a reply's calls, and a resumed call comes first.
+                let signature = CARRY.call.pick(entry).or(first_signature.clone());
+                first_signature = first_signature.or(signature.clone());
+                if let Some(call) = reply.calls.last_mut() {
+                    call.carried = CARRY.of(reasoning.clone(), signature);
+                }
             }
         }
         set(&mut message, "role", "assistant");
@@ -83,10 +118,15 @@ impl Wire for OpenAiChat {
             let empty = reply.calls.iter_mut().filter(|call| call.arguments.trim().is_empty());
             empty.for_each(|call| call.cut_off());
         }
-        reply.text = match &message["content"] {
-            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
-            content => content.as_str().unwrap_or_default().into(),
-        };
+        if body[TWO_READINGS] == true {
+            let why = "The reply's calls arrived in fragments that can be read in more than one way, \
+                       so none of them ran. Send them again, one at a time.";
+            reply
+                .calls
+                .iter_mut()
+                .for_each(|call| call.refusal = Some(ToolError::invalid_arguments(why)));
+        }
+        reply.text = words(&message);
         reply.assistant.push(message);
         // A gateway may say `tool_calls` where the model behind it ran out of tokens.
         let native = &choice["native_finish_reason"];
@@ -95,8 +135,8 @@ impl Wire for OpenAiChat {
         Ok(reply.stop(if was_cut { native } else { &choice["finish_reason"] }, NORMAL, CUT_OFF))
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
-        Box::<Deltas>::default()
+    fn assembler(&self, is_tool: IsTool) -> Box<dyn Assembler> {
+        Box::new(Deltas::new(is_tool))
     }
 
     fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
@@ -107,6 +147,24 @@ impl Wire for OpenAiChat {
         let call = json!({"id": id, "function": {"name": name, "arguments": arguments}});
         json!({"choices": [{"message": {"content": null, "tool_calls": [call]}}]})
     }
+
+    fn carry(&self) -> Option<&'static Carry> {
+        Some(&CARRY)
+    }
+}
+
+/// What the model said, or its words of refusal.
+fn words(message: &Value) -> String {
+    let mut words = message["content"].as_str().unwrap_or_default().to_owned();
+    for part in message["content"].as_array().into_iter().flatten() {
+        words.extend(envelope::text(&part["text"]).or(part["refusal"].as_str()));
+    }
+    if words.trim().is_empty()
+        && let Some(refusal) = envelope::text(&message["refusal"])
+    {
+        return refusal.into();
+    }
+    words
 }
 
 /// Takes out what a response has and a request may not.
@@ -116,7 +174,8 @@ fn drop_blanks(object: &mut Value) {
             // DeepSeek wants its reasoning back even when that is empty.
             "content" => true,
             "reasoning_content" => !value.is_null(),
-            "index" | "annotations" => false,
+            // Groq sends the last two, and refuses any field that its requests do not have.
+            "index" | "annotations" | "channel" | "executed_tools" => false,
             _ => !is_blank(value),
         });
     }

@@ -1,15 +1,21 @@
-//! Joins Chat Completions deltas, as compatible servers really send them.
+//! Joins Chat Completions deltas into a message. The rule for their calls is in `fragments`.
 
 use serde_json::{Map, Value, json};
 
 use super::ReplyError;
-use super::envelope::{append, argument_text, is_blank, objects, set, take, text};
-use super::stream::{Assembler, Blocks, Kept};
+use super::envelope::{
+    argument_text, count, is_blank, objects, raw, remove, set, set_aside, take, take_set_aside,
+    text, to_text,
+};
+use super::fragments::{Draft, Fragment, Fragments};
+use super::stream::{Assembler, IsTool, Kept};
 
-#[derive(Default)]
+/// Marks a body whose calls could have been joined in another way.
+pub(super) const TWO_READINGS: &str = "\0two readings";
+
 pub(super) struct Deltas {
     message: Map<String, Value>,
-    calls: Blocks,
+    calls: Fragments,
     reasons: Map<String, Value>,
 }
 
@@ -38,7 +44,11 @@ impl Assembler for Deltas {
     }
 
     fn calls(&self) -> usize {
-        self.calls.all.len()
+        self.calls.drafts.len()
+    }
+
+    fn values(&self) -> usize {
+        count(self.message.values()) + count(self.calls.drafts.iter().map(|draft| &draft.rest))
     }
 
     fn end_without_reason(&mut self) -> bool {
@@ -53,60 +63,57 @@ impl Assembler for Deltas {
     fn finish(mut self: Box<Self>) -> Option<Value> {
         self.reasons.get("finish_reason")?;
         self.message.entry("content").or_insert(Value::Null);
-        self.message.insert("tool_calls".into(), self.calls.all.into());
+        let joined = self.calls.finish();
+        self.message.insert("tool_calls".into(), joined.calls.into_iter().map(entry).collect());
         self.reasons.insert("message".into(), self.message.into());
-        Some(json!({"choices": [self.reasons]}))
+        let choices = Value::from(vec![self.reasons]);
+        Some(Value::from_iter([
+            ("choices", choices),
+            (TWO_READINGS, joined.has_two_readings.into()),
+        ]))
     }
 }
 
 impl Deltas {
+    pub(super) fn new(is_tool: IsTool) -> Self {
+        Self { message: Map::new(), calls: Fragments::new(is_tool), reasons: Map::new() }
+    }
+
     fn call(&mut self, mut entry: Value) -> usize {
-        let (index, fragment) =
-            (take(&mut entry, "/index"), take(&mut entry, "/function/arguments"));
-        let fragment = argument_text(&fragment);
-        let mut kept = 0;
-        if self.calls.at(&index).is_none_or(|open| starts_another(open, &entry, fragment)) {
-            self.calls.open(&index, json!({}));
-        }
-        if let Some(call) = self.calls.at(&index) {
-            kept += join("", call, entry);
-            if let Some(function) = call.get_mut("function") {
-                kept += append(function, "arguments", fragment);
-            } else if !fragment.is_empty() {
-                set(call, "function", json!({"arguments": fragment}));
-                kept += fragment.len();
-            }
-        }
-        kept
+        let [index, id] = ["index", "id"].map(|key| remove(&mut entry, key));
+        let [name, arguments] =
+            ["/function/name", "/function/arguments"].map(|at| take(&mut entry, at));
+        let (draft, kept) = self.calls.add(Fragment {
+            index: index.as_u64(),
+            id: id.as_str().unwrap_or_default(),
+            name: text(&name).or(text(&entry["custom"]["name"])).unwrap_or_default(),
+            arguments: argument_text(&arguments),
+        });
+        kept + join("", &mut draft.rest, entry)
     }
 }
 
-/// Some servers leave the index out or use 0 throughout, some leave ids out or repeat them, and
-/// some repeat the id and name on each fragment.
-fn starts_another(open: &Value, entry: &Value, fragment: &str) -> bool {
-    let differs = |old: &Value, new: &Value| text(old).zip(text(new)).map(|(old, new)| old != new);
-    let so_far = open["function"]["arguments"].as_str().unwrap_or_default();
-    match (
-        differs(&open["id"], &entry["id"]),
-        differs(&open["function"]["name"], &entry["function"]["name"]),
-    ) {
-        (Some(true), _) | (_, Some(true)) => true,
-        // In JSON no `{` follows a `}`, outside a string. The second test rules that out.
-        (_, Some(false)) => {
-            let begins = fragment.trim_start().starts_with('{')
-                || (fragment.is_empty() && text(&entry["id"]).or(text(&open["id"])).is_none());
-            begins
-                && so_far.ends_with('}')
-                && so_far.len() <= 1 << 16
-                && serde_json::from_str::<serde::de::IgnoredAny>(so_far).is_ok()
-        }
-        _ => false,
+/// A joined call as a whole reply would have it.
+fn entry(mut draft: Draft) -> Value {
+    let mut entry = Some(draft.rest.take()).filter(Value::is_object).unwrap_or(json!({}));
+    set(&mut entry, "id", std::mem::take(&mut draft.id));
+    if text(&entry["type"]).is_some_and(|kind| kind != "function") {
+        return entry;
     }
+    let mut function =
+        Some(remove(&mut entry, "function")).filter(Value::is_object).unwrap_or(json!({}));
+    set(&mut function, "name", std::mem::take(&mut draft.name));
+    set(&mut function, "arguments", draft.into_arguments());
+    set(&mut entry, "function", function);
+    entry
 }
 
 /// Adds a delta to what has come so far, and returns how many bytes that keeps.
 fn join(key: &str, so_far: &mut Value, delta: Value) -> usize {
     let is_label = ["role", "type", "id", "name", "format", "channel"].contains(&key);
+    if set_aside(so_far).or(set_aside(&delta)).is_some() {
+        return join_unread(so_far, delta);
+    }
     match (so_far, delta) {
         (_, Value::Null) => 0,
         (Value::String(old), Value::String(_)) if is_label && !old.is_empty() => 0,
@@ -132,6 +139,27 @@ fn join(key: &str, so_far: &mut Value, delta: Value) -> usize {
             so_far.to_string().len()
         }
     }
+}
+
+/// The same where one of them is long, and no reader looks into it. Lists are joined, and so are
+/// the members of objects.
+fn join_unread(so_far: &mut Value, delta: Value) -> usize {
+    if is_blank(&delta) {
+        return 0;
+    }
+    let more = to_text(&delta);
+    let kept = more.len();
+    let mut joined = take_set_aside(so_far).unwrap_or_else(|| to_text(so_far));
+    let is_same_kind = more.starts_with(['{', '[']) && joined.get(..1) == more.get(..1);
+    let has_items = |text: &str| !text[1..].trim_start().starts_with(['}', ']']);
+    if is_same_kind && has_items(&joined) && has_items(&more) {
+        joined.pop();
+        joined.extend([",", &more[1..]]);
+    } else {
+        joined = more;
+    }
+    *so_far = raw(joined);
+    kept
 }
 
 fn join_members(old: &mut Map<String, Value>, more: Map<String, Value>) -> usize {

@@ -4,16 +4,32 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::envelope::{append, objects, set, take, text};
+use super::carry::{Carry, Fields};
+use super::envelope::{append, count, objects, set, take, text};
 use super::media::common_image;
 use super::reply::Layout;
 use super::stream::Kept;
-use super::{Answer, Assembler, Declaration, ExportError, Reply, ReplyError, Rules, Wire};
+use super::{
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+};
+use crate::settings::Settings;
 
 pub(super) struct OpenAiResponses;
 
-const CALL: Layout =
-    Layout { id: "call_id", needs_id: true, function: "", arguments: "arguments", as_string: true };
+const CALL: Layout = Layout {
+    id: "call_id",
+    needs_id: true,
+    function: "",
+    arguments: "arguments",
+    as_string: true,
+    needs_plain_name: true,
+};
+
+const CARRY: Carry = Carry {
+    format: "openai-responses",
+    message: Fields { keys: &[], place: "" },
+    call: Fields { keys: &["namespace", "caller"], place: "/output/0" },
+};
 
 impl Wire for OpenAiResponses {
     fn name(&self) -> &'static str {
@@ -40,7 +56,11 @@ impl Wire for OpenAiResponses {
             || body["type"].as_str().is_some_and(|kind| kind.starts_with("response."))
     }
 
-    fn read(&self, mut body: Value) -> Result<Reply, ReplyError> {
+    fn call_mark(&self) -> Option<CallMark> {
+        Some(CallMark::Type("function_call"))
+    }
+
+    fn read(&self, mut body: Value, _: &Settings) -> Result<Reply, ReplyError> {
         if !body["output"].is_array() {
             return Err(ReplyError::wrong_format(
                 "the body is one event of a stream: read it with `Toolbox::stream`",
@@ -54,26 +74,31 @@ impl Wire for OpenAiResponses {
             // A `namespace` is no sign of another's tool: OpenAI gives a deferred function one.
             if item["type"] == "function_call" {
                 reply.add(item, &CALL);
-                if text(&item["status"]).is_some_and(|status| status != "completed")
-                    && let Some(call) = reply.calls.last_mut()
-                {
-                    call.cut_off();
+                if let Some(call) = reply.calls.last_mut() {
+                    call.carried = CARRY.of(None, CARRY.call.pick(item));
+                    if item["caller"]["type"] == "program" {
+                        call.caller = item["caller"].clone();
+                    }
+                    if text(&item["status"]).is_some_and(|status| status != "completed") {
+                        call.cut_off();
+                    }
                 }
             } else if item["type"] == "message" {
-                reply.text.extend(
-                    objects(item, "/content")
-                        .filter_map(|part| part["text"].as_str().map(String::from)),
-                );
+                for part in objects(item, "/content") {
+                    reply.text.extend(text(&part["text"]).or(text(&part["refusal"])));
+                }
             }
             reply.assistant.push(item.take());
         }
+        // The API refuses reasoning without the item that it led to.
+        while reply.assistant.pop_if(|item| item["type"] == "reasoning").is_some() {}
         let why = &body["incomplete_details"]["reason"];
         let reason =
             if body["status"] == "incomplete" && why.is_string() { why } else { &body["status"] };
         Ok(reply.stop(reason, &["completed"], &["incomplete", "max_output_tokens", "max_tokens"]))
     }
 
-    fn assembler(&self) -> Box<dyn Assembler> {
+    fn assembler(&self, _: IsTool) -> Box<dyn Assembler> {
         Box::<Items>::default()
     }
 
@@ -91,13 +116,21 @@ impl Wire for OpenAiResponses {
         let item = |answer: &Answer<'_>| {
             let blocks = answer.blocks(|text| json!({"type": "input_text", "text": text}), media);
             let output = blocks.map_or_else(|| answer.text().into(), Value::Array);
-            json!({"type": "function_call_output", "call_id": answer.address, "output": output})
+            let mut item = json!({"type": "function_call_output", "call_id": answer.address, "output": output});
+            if !answer.caller.is_null() {
+                item["caller"] = answer.caller.clone();
+            }
+            item
         };
         answers.iter().map(item).collect()
     }
 
     fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value {
         json!({"output": [{"type": "function_call", "call_id": id, "name": name, "arguments": arguments}]})
+    }
+
+    fn carry(&self) -> Option<&'static Carry> {
+        Some(&CARRY)
     }
 }
 
@@ -169,10 +202,10 @@ impl Assembler for Items {
                     kind.strip_prefix("response.")
                 {
                     let mut response = json!({"status": status, "output": []});
-                    for (key, value) in
-                        take(&mut event.clone(), "/response").as_object().into_iter().flatten()
-                    {
-                        set(&mut response, key, value.clone());
+                    if let Value::Object(members) = event["response"].clone() {
+                        members
+                            .into_iter()
+                            .for_each(|(key, value)| set(&mut response, &key, value));
                     }
                     self.response = Some(response);
                 } else if event["output"].is_array() {
@@ -186,6 +219,10 @@ impl Assembler for Items {
 
     fn calls(&self) -> usize {
         self.calls
+    }
+
+    fn values(&self) -> usize {
+        count(self.all.iter().map(|(item, _)| item))
     }
 
     /// The items' own events have the final reasoning content, and some servers close with an

@@ -2,18 +2,23 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Found, Stop, envelope};
+use super::{Found, Stop, envelope, history};
 use crate::Call;
+use crate::names::{is_made_of, portable_tool_name};
 use crate::text::random_id;
 
 #[derive(Clone, Default)]
 pub(crate) struct Reply {
     pub(crate) calls: Vec<Found>,
-    pub(crate) assistant: Vec<Value>,
+    /// The model's turn, with parts still set aside.
+    pub(super) assistant: Vec<Value>,
+    pub(super) most_argument_bytes: usize,
     pub(crate) text: String,
     pub(crate) stop_reason: Option<String>,
+    /// The provider stopped amid the turn, and goes on when it is sent back.
+    pub(crate) is_paused: bool,
     ids: HashSet<String>,
 }
 
@@ -27,6 +32,8 @@ pub(super) struct Layout {
     pub(super) arguments: &'static str,
     /// The history takes the arguments as a string, not as an object.
     pub(super) as_string: bool,
+    /// The history takes only names of letters, digits, `_` and `-`, whatever the model wrote.
+    pub(super) needs_plain_name: bool,
 }
 
 /// Nine letters and digits, which is the one form that every server takes.
@@ -43,6 +50,10 @@ impl Reply {
         reply
     }
 
+    pub(crate) fn assistant(&self) -> Vec<Value> {
+        self.assistant.iter().map(|item| history::restore(item, self.most_argument_bytes)).collect()
+    }
+
     /// Takes the call in `entry`, and leaves `entry` fit for the history.
     pub(super) fn add(&mut self, entry: &mut Value, layout: &Layout) {
         let provider_id = envelope::text(&entry[layout.id]).map(str::to_owned);
@@ -52,15 +63,21 @@ impl Reply {
             envelope::set(entry, layout.id, address.clone());
         }
         let mut found = Found { provider_id, address: address.into(), ..Found::default() };
+        if let Some(key) = layout.function.strip_prefix('/').filter(|key| !entry[key].is_object()) {
+            envelope::set(entry, key, json!({}));
+        }
         if let Some(function) = entry.pointer_mut(layout.function) {
             found.name = function["name"].as_str().unwrap_or_default().into();
             found.arguments = envelope::argument_text(&function[layout.arguments]).into();
-            let echo = envelope::echo(&found.arguments);
-            envelope::set(
-                function,
-                layout.arguments,
-                if layout.as_string { echo.into() } else { envelope::raw(echo) },
-            );
+            let arguments = history::arguments(&found.arguments, layout.as_string);
+            envelope::set(function, layout.arguments, arguments);
+            if found.name.is_empty()
+                || (layout.needs_plain_name && !is_made_of(&found.name, "_-", 64))
+            {
+                let name = portable_tool_name(&found.name).into_owned();
+                envelope::set(function, "name", name.as_str());
+                found.name_in_history = Some(name);
+            }
         }
         self.calls.push(found);
     }

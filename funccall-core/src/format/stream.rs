@@ -5,8 +5,12 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::framing::Framing;
-use super::{Format, Reply, ReplyError, envelope};
+use super::outline::{Limits, Outline, Unread};
+use super::{Format, Reply, ReplyError, envelope, members};
 use crate::settings::Settings;
+
+/// Whether the caller has a tool of this name, real or exported.
+pub(crate) type IsTool = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// What an event added to the body.
 pub(super) enum Kept {
@@ -21,6 +25,9 @@ pub(super) trait Assembler: Send + Sync {
 
     /// How many calls have begun.
     fn calls(&self) -> usize;
+
+    /// How many JSON values it holds.
+    fn values(&self) -> usize;
 
     /// Takes `[DONE]` for the end of a stream that gave no reason. Says whether that changed anything.
     fn end_without_reason(&mut self) -> bool {
@@ -41,25 +48,40 @@ pub(crate) struct StreamReader {
     /// `[DONE]` has come, and no event since.
     is_done: bool,
     kept: usize,
-    most_bytes: usize,
-    most_calls: usize,
+    /// The values in the events since the assembler's were last counted.
+    uncounted: usize,
+    outline: Outline,
     error: Option<ReplyError>,
 }
 
 impl StreamReader {
-    pub(crate) fn new(format: Format, settings: &Settings) -> Self {
+    pub(crate) fn new(format: Format, settings: &Settings, is_tool: IsTool) -> Self {
         Self {
             format,
             framing: Framing::default(),
-            assembler: format.wire().assembler(),
+            assembler: format.wire().assembler(is_tool),
             whole: format.wire().is_text().then(Vec::new),
             has_events: false,
             is_done: false,
             kept: 0,
-            most_bytes: settings.max_reply_bytes,
-            most_calls: settings.max_calls,
+            uncounted: 0,
+            outline: format.outline(settings),
             error: None,
         }
+    }
+
+    /// Reads a whole stream that came as one JSON list of its events.
+    pub(super) fn read_list(
+        format: Format,
+        text: &str,
+        settings: &Settings,
+    ) -> Result<Reply, ReplyError> {
+        let mut reader = Self::new(format, settings, Box::new(|_| false));
+        reader.has_events = true;
+        // An error is kept, and given below.
+        let listed = members::of_list(text, |event| drop(reader.push_text(event)));
+        reader.sticky(|_| listed.map_err(|error| ReplyError::not_json(text, &error)))?;
+        reader.finish(settings)
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) -> Result<(), ReplyError> {
@@ -70,10 +92,13 @@ impl StreamReader {
     pub(crate) fn push_event(&mut self, event: &Value) -> Result<(), ReplyError> {
         match event.as_str() {
             Some(text) if self.format.wire().is_text() => self.push(text.as_bytes()),
-            Some(done @ "[DONE]") => self.sticky(|this| this.event(done)),
-            _ => self
-                .sticky(|this| this.event(&event.to_string()).and_then(|()| this.check_limits())),
+            Some(done @ "[DONE]") => self.push_text(done),
+            _ => self.push_text(&event.to_string()),
         }
+    }
+
+    fn push_text(&mut self, event: &str) -> Result<(), ReplyError> {
+        self.sticky(|this| this.event(event).and_then(|()| this.check_limits()))
     }
 
     pub(crate) fn finish(mut self, settings: &Settings) -> Result<Reply, ReplyError> {
@@ -119,9 +144,16 @@ impl StreamReader {
         if self.is_done {
             return Ok(());
         }
-        let event = match envelope::parse(text, self.format.wire().arguments_key()) {
+        if !self.has_events && self.format.is_event_list(text) {
+            self.whole = Some(format!("{text}\n").into());
+            return Ok(());
+        }
+        let event = match self.outline.parse(text) {
             Ok(event) => event,
-            Err(error) if self.has_events => return Err(ReplyError::not_json(text, &error)),
+            Err(Unread::TooLarge(error)) => return Err(error),
+            Err(Unread::NotJson(error)) if self.has_events => {
+                return Err(ReplyError::not_json(text, &error));
+            }
             // A provider that refuses a request answers with one body, often over several lines.
             Err(_) => {
                 self.whole = Some(format!("{text}\n").into());
@@ -131,6 +163,7 @@ impl StreamReader {
         self.has_events = true;
         // An event of a kind that is not known is skipped: providers keep adding them.
         if let (event, true) = self.format.vouch(event)? {
+            self.uncounted += envelope::count([&event]);
             self.kept += match self.assembler.event(event)? {
                 Kept::Bytes(bytes) => bytes,
                 Kept::Event => text.len(),
@@ -139,14 +172,22 @@ impl StreamReader {
         Ok(())
     }
 
-    fn check_limits(&self) -> Result<(), ReplyError> {
+    fn check_limits(&mut self) -> Result<(), ReplyError> {
+        let Limits { bytes, calls, values } = self.outline.limits;
         // A closing event may repeat all that came before, so it is measured apart.
         let pending = self.framing.buffered() + self.whole.as_ref().map_or(0, Vec::len);
-        if self.kept.max(pending) > self.most_bytes {
-            return Err(ReplyError::too_long(self.most_bytes));
+        if self.kept.max(pending) > bytes {
+            return Err(ReplyError::too_long(bytes));
         }
-        if self.assembler.calls() > self.most_calls {
-            return Err(ReplyError::too_many_calls(self.most_calls));
+        if self.assembler.calls() > calls {
+            return Err(ReplyError::too_many_calls(calls));
+        }
+        // Counting walks all that is held, so it waits until there may be much more.
+        if self.uncounted > values / 8 {
+            self.uncounted = 0;
+            if self.assembler.values() > values {
+                return Err(ReplyError::too_many_values(values));
+            }
         }
         Ok(())
     }
@@ -189,6 +230,10 @@ impl Assembler for Single {
 
     fn calls(&self) -> usize {
         0
+    }
+
+    fn values(&self) -> usize {
+        envelope::count(&self.0)
     }
 
     fn finish(self: Box<Self>) -> Option<Value> {

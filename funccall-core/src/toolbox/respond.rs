@@ -48,12 +48,19 @@ impl Toolbox {
 
     /// Starts reading a streamed reply.
     pub fn stream(&self, format: Format) -> ReplyStream {
-        let reader = StreamReader::new(format, self.settings());
+        let tools = self.clone();
+        let is_tool = move |name: &str| {
+            tools.find(name).is_some() || tools.find_by_portable_name(name).is_some()
+        };
+        let reader = StreamReader::new(format, self.settings(), Box::new(is_tool));
         ReplyStream { toolbox: self.clone(), format, reader }
     }
 
     /// Sends a call again, once a person has approved it, as if the model had just made it. The
     /// turn holds that call under a new id, and its result, ready for the history.
+    ///
+    /// A call from a reply keeps the reasoning and signatures that came with it, and they go back
+    /// with it if `format` is that reply's.
     ///
     /// # Errors
     /// If the call is past the limit on a reply's size.

@@ -13,7 +13,7 @@ use crate::{ApprovalRequest, Call, Format, Output, ToolError};
 /// # fn keep(turn: funccall::Turn, history: &mut Vec<serde_json::Value>) {
 /// history.extend(turn.assistant());
 /// history.extend(turn.messages());
-/// if turn.is_empty() {
+/// if turn.is_final() {
 ///     println!("{}", turn.text());
 /// }
 /// # }
@@ -41,7 +41,7 @@ impl Turn {
     /// The model's own turn, ready for the history, with its reasoning and signatures intact and
     /// any id that had to be made up. It is one message, or for `OpenAiResponses` several items.
     pub fn assistant(&self) -> Vec<Value> {
-        self.reply.assistant.clone()
+        self.reply.assistant()
     }
 
     /// The messages that follow it, which answer every call in order.
@@ -74,7 +74,18 @@ impl Turn {
         self.calls.is_empty()
     }
 
-    /// What the model said, without its reasoning.
+    /// Whether the provider stopped amid the model's turn, as Anthropic does with `pause_turn` and
+    /// `compaction`. Add [`assistant`](Self::assistant) to the history, and ask again.
+    pub fn is_paused(&self) -> bool {
+        self.reply.is_paused
+    }
+
+    /// Whether the model's turn is over: it made no calls, and is not paused.
+    pub fn is_final(&self) -> bool {
+        self.is_empty() && !self.is_paused()
+    }
+
+    /// What the model said, without its reasoning. A refusal's words count.
     pub fn text(&self) -> &str {
         &self.reply.text
     }

@@ -1,0 +1,143 @@
+//! Step 3 of the rule: what only the whole stream can tell.
+
+use std::cell::OnceCell;
+
+use super::{Draft, Fragments};
+use crate::arguments::parse;
+use crate::settings::DEEPEST;
+
+/// Longer arguments are compared as text alone, since a comparison of meaning builds a tree.
+const LONGEST_COMPARED: usize = 16 << 10;
+
+pub(in crate::format) struct Joined {
+    pub(in crate::format) calls: Vec<Draft>,
+    pub(in crate::format) has_two_readings: bool,
+}
+
+/// How a call stands to an earlier one.
+#[derive(PartialEq)]
+enum Relation {
+    Another,
+    SentAgain,
+    Unclear,
+}
+
+impl Fragments {
+    pub(in crate::format) fn finish(mut self) -> Joined {
+        self.place_strays();
+        let mut has_two_readings = self.has_two_readings || self.has_cut_name();
+        let lost_its_name = |draft: &Draft| draft.had_tools_name && !(self.is_tool)(&draft.name);
+        has_two_readings |=
+            self.drafts.iter().any(|draft| draft.may_be_two || lost_its_name(draft));
+        let mut kept: Vec<Compared> = Vec::new();
+        for draft in self.drafts {
+            let later = Compared { draft, meaning: OnceCell::new() };
+            let stands =
+                |relation| kept.iter().any(|earlier| later.relation_to(earlier) == relation);
+            if !stands(Relation::SentAgain) {
+                has_two_readings |= stands(Relation::Unclear);
+                kept.push(later);
+            }
+        }
+        Joined { calls: kept.into_iter().map(|call| call.draft).collect(), has_two_readings }
+    }
+
+    /// Arguments that came under an index with no name may be those that a named call lacks.
+    fn place_strays(&mut self) {
+        let (strays, named): (Vec<_>, Vec<_>) =
+            std::mem::take(&mut self.drafts).into_iter().partition(|draft| draft.name.is_empty());
+        self.drafts = named;
+        let named = self.drafts.len();
+        for stray in strays {
+            let mut lacking =
+                self.drafts[..named].iter_mut().filter(|draft| !draft.arguments.is_whole());
+            match (lacking.next(), lacking.next()) {
+                _ if stray.arguments.is_empty() && stray.id.is_empty() => {}
+                (Some(only), None) if stray.id.is_empty() => {
+                    only.arguments.add(stray.arguments.text());
+                }
+                (first, _) => {
+                    self.has_two_readings |= first.is_some();
+                    self.drafts.push(stray);
+                }
+            }
+        }
+    }
+
+    /// Whether a call with no arguments may be the start of the next one's name.
+    fn has_cut_name(&self) -> bool {
+        self.drafts.iter().zip(self.drafts.iter().skip(1)).any(|(first, next)| {
+            let is_piece = !(self.is_tool)(&next.name)
+                || (self.is_tool)(&format!("{}{}", first.name, next.name));
+            let is_linked = first.index == next.index || first.shares_id_with(next);
+            let may_run = (self.is_tool)(&first.name) || (self.is_tool)(&next.name);
+            may_run
+                && first.arguments.is_empty()
+                && first.name != next.name
+                && is_linked
+                && is_piece
+        })
+    }
+}
+
+impl Draft {
+    fn shares_id_with(&self, other: &Self) -> bool {
+        !self.id.is_empty() && self.id == other.id
+    }
+}
+
+struct Compared {
+    draft: Draft,
+    /// The arguments, whatever their spacing and the order of their keys.
+    meaning: OnceCell<Option<String>>,
+}
+
+impl Compared {
+    fn relation_to(&self, earlier: &Self) -> Relation {
+        let (this, that) = (&self.draft, &earlier.draft);
+        if this.name != that.name {
+            return Relation::Another;
+        }
+        let (shares_id, shares_index) = (this.shares_id_with(that), this.index == that.index);
+        if shares_id || (this.is_repeat && shares_index && this.id == that.id) {
+            let are_whole = this.arguments.is_whole() && that.arguments.is_whole();
+            return match self.has_same_arguments(earlier) {
+                Some(true) => Relation::SentAgain,
+                Some(false) if are_whole && !shares_index => Relation::Another,
+                _ => Relation::Unclear,
+            };
+        }
+        // A name alone may be a call with no arguments, or an empty fragment of its neighbour.
+        let is_empty_tail =
+            this.arguments.is_empty() && (this.id.is_empty() || that.new_id.is_some());
+        let is_empty_head = that.arguments.is_empty() && this.new_id.is_some();
+        let may_be_resent = this.id.is_empty()
+            && that.id.is_empty()
+            && shares_index
+            && self.has_same_arguments(earlier) == Some(true);
+        if shares_index && (is_empty_tail || is_empty_head || may_be_resent) {
+            Relation::Unclear
+        } else {
+            Relation::Another
+        }
+    }
+
+    /// `None` if they differ as text, and cannot be compared in any other way.
+    fn has_same_arguments(&self, other: &Self) -> Option<bool> {
+        if self.draft.arguments.text() == other.draft.arguments.text() {
+            return Some(true);
+        }
+        Some(self.meaning()? == other.meaning()?)
+    }
+
+    fn meaning(&self) -> Option<&str> {
+        let read = || {
+            let text =
+                Some(self.draft.arguments.text()).filter(|text| text.len() <= LONGEST_COMPARED)?;
+            let mut parsed = parse::arguments(text, DEEPEST, &mut Vec::new()).ok()?;
+            parsed.canonicalize();
+            Some(parsed.to_string())
+        };
+        self.meaning.get_or_init(read).as_deref()
+    }
+}

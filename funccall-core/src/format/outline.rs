@@ -1,0 +1,240 @@
+//! Parses the outline of a body or an event: the JSON that leads to its calls and its text.
+//!
+//! A tree of small values takes a hundred times the memory of their text. So arguments, and
+//! anything long that no reader looks into, are [set aside](envelope::raw) as text, and an outline
+//! that is itself too large is refused before it is built.
+
+use std::cell::Cell;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::{ReplyError, envelope};
+use crate::settings::Settings;
+
+/// The keys whose objects and lists some format's reader looks into.
+#[rustfmt::skip]
+const READ_KEYS: &[&str] = &[
+    "content", "delta", "message", "error", "detail",
+    // OpenAI Chat, and Ollama.
+    "choices", "tool_calls", "function", "custom", "reasoning_details", "thinking", "audio",
+    // OpenAI Responses.
+    "response", "output", "item", "incomplete_details",
+    // Anthropic.
+    "content_block", "citations",
+    // Gemini.
+    "candidates", "parts", "functionCall", "partialArgs", "promptFeedback",
+    // Bedrock.
+    "messageStart", "messageStop", "contentBlockStart", "contentBlockDelta", "contentBlockStop",
+    "start", "toolUse", "toolResult", "reasoningContent", "citationsContent",
+    // MCP.
+    "params",
+];
+
+/// Setting aside a value shorter than this would save nothing.
+const SHORT: usize = 256;
+
+/// Text shorter than this cannot make a large tree, so it is not measured first.
+const SMALL_BODY: usize = 4096;
+
+/// How a call is told from the other items of its list.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CallMark {
+    /// It is any item of the list under this key.
+    InList(&'static str),
+    /// It has this key.
+    Key(&'static str),
+    /// Its `type` is this.
+    Type(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) bytes: usize,
+    pub(super) calls: usize,
+    /// Objects, lists and scalars in an outline.
+    pub(super) values: usize,
+}
+
+impl Limits {
+    pub(super) fn of(settings: &Settings) -> Self {
+        let (bytes, calls) = (settings.max_reply_bytes, settings.max_calls);
+        let values = (bytes / 256).max(1 << 15).max(calls.saturating_mul(16));
+        Self { bytes, calls, values }
+    }
+}
+
+pub(super) enum Unread {
+    NotJson(serde_json::Error),
+    TooLarge(ReplyError),
+}
+
+/// What the parser needs to know of a format.
+#[derive(Clone, Copy)]
+pub(super) struct Outline {
+    pub(super) arguments_key: &'static str,
+    pub(super) call_mark: Option<CallMark>,
+    pub(super) limits: Limits,
+}
+
+impl Outline {
+    pub(super) fn parse(self, text: &str) -> Result<Value, Unread> {
+        if text.len() > SMALL_BODY {
+            self.pass(text, Work::Measure)?;
+        }
+        self.pass(text, Work::Build)
+    }
+
+    fn pass(self, text: &str, work: Work) -> Result<Value, Unread> {
+        let pass = Pass { outline: self, work, values: Cell::new(0), calls: Cell::new(0) };
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let body = Node { pass: &pass, key: "", is_short: false }.deserialize(&mut reader);
+        body.and_then(|body| reader.end().map(|()| body))
+            .map_err(|error| pass.excess().map_or(Unread::NotJson(error), Unread::TooLarge))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Work {
+    /// Count, and keep nothing.
+    Measure,
+    Build,
+}
+
+struct Pass {
+    outline: Outline,
+    work: Work,
+    values: Cell<usize>,
+    /// In the list that is being read.
+    calls: Cell<usize>,
+}
+
+impl Pass {
+    fn excess(&self) -> Option<ReplyError> {
+        let limits = self.outline.limits;
+        if self.calls.get() > limits.calls {
+            return Some(ReplyError::too_many_calls(limits.calls));
+        }
+        (self.values.get() > limits.values).then(|| ReplyError::too_many_values(limits.values))
+    }
+
+    fn count<E: de::Error>(&self, counter: &Cell<usize>) -> Result<(), E> {
+        counter.set(counter.get() + 1);
+        self.excess().map_or(Ok(()), |excess| Err(E::custom(excess)))
+    }
+
+    fn keep(&self, value: impl FnOnce() -> Value) -> Value {
+        if self.work == Work::Build { value() } else { Value::Null }
+    }
+}
+
+/// Reads the value under `key`, or one item of the list under it.
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    pass: &'a Pass,
+    key: &'a str,
+    /// It is within a short value, which is parsed whole.
+    is_short: bool,
+}
+
+impl Node<'_> {
+    fn reads(self, key: &str) -> bool {
+        // What a provider's own tool returned, inside a block or an item.
+        let is_result = matches!(
+            (self.key, key),
+            ("content" | "content_block", "content") | ("output" | "item", "output")
+        );
+        self.is_short || (!is_result && (READ_KEYS.contains(&key) || key.ends_with("Exception")))
+    }
+
+    fn member<'de, A: MapAccess<'de>>(self, key: &str, entries: &mut A) -> Result<Value, A::Error> {
+        let Self { pass, .. } = self;
+        let is_arguments = key == pass.outline.arguments_key;
+        if !is_arguments && self.reads(key) {
+            return entries.next_value_seed(Node { key, ..self });
+        }
+        let text = entries.next_value::<&RawValue>()?.get();
+        if matches!(pass.outline.call_mark, Some(CallMark::Type(kind)) if key == "type" && text.trim_matches('"') == kind)
+        {
+            pass.count(&pass.calls)?;
+        }
+        let is_long = text.len() > SHORT && text.starts_with(['{', '[']);
+        if !is_arguments && !is_long {
+            let mut reader = serde_json::Deserializer::from_str(text);
+            let node = Node { pass, key, is_short: true };
+            return node.deserialize(&mut reader).map_err(de::Error::custom);
+        }
+        pass.count(&pass.values)?;
+        Ok(pass.keep(|| {
+            let string = serde_json::from_str::<Option<String>>(text);
+            string.map_or_else(|_| envelope::raw(text), Value::from)
+        }))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Node<'_> {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        self.pass.count(&self.pass.values)?;
+        deserializer.deserialize_any(self)
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident($type:ty))*) => {$(
+        fn $method<E>(self, value: $type) -> Result<Value, E> {
+            Ok(self.pass.keep(|| value.into()))
+        }
+    )*};
+}
+
+impl<'de> Visitor<'de> for Node<'_> {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("JSON")
+    }
+
+    scalars!(visit_bool(bool) visit_i64(i64) visit_u64(u64) visit_f64(f64) visit_str(&str));
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        let Self { pass, .. } = self;
+        let are_calls =
+            matches!(pass.outline.call_mark, Some(CallMark::InList(key)) if key == self.key);
+        let (calls_outside, mut list) = (pass.calls.replace(0), Vec::new());
+        while let Some(item) = items.next_element_seed(self)? {
+            if are_calls {
+                pass.count(&pass.calls)?;
+            }
+            if pass.work == Work::Build {
+                list.push(item);
+            }
+        }
+        pass.calls.set(calls_outside);
+        Ok(list.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let Self { pass, .. } = self;
+        let mut members = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            let value = self.member(&key, &mut entries)?;
+            let is_mark =
+                matches!(pass.outline.call_mark, Some(CallMark::Key(mark)) if mark == key);
+            if is_mark {
+                pass.count(&pass.calls)?;
+            }
+            if pass.work == Work::Build && !key.starts_with(envelope::PRIVATE) {
+                members.insert(key, value);
+            }
+        }
+        Ok(members.into())
+    }
+}
