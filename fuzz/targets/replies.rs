@@ -5,13 +5,16 @@
 
 use std::sync::LazyLock;
 
-use funccall::{Format, ReplyError, ReplyErrorKind, Toolbox, Turn};
-use funccall_fuzz::{block_on, echo, toolbox};
+use funccall::{Caller, Format, Registry, ReplyError, ReplyErrorKind, Toolbox, Turn};
+use funccall_fuzz::{block_on, echo};
 use serde_json::json;
 
 static TOOLS: LazyLock<Toolbox> = LazyLock::new(|| {
     let schema = json!({"properties": {"a b": {"type": "integer"}, "city": {"type": "string"}}});
-    toolbox(echo("get.weather", schema)).unwrap()
+    // One name starts the other, so that a name in pieces has two readings.
+    let tools = ["get", "get.weather"].map(|name| echo(name, schema.clone()).build());
+    let builder = tools.into_iter().fold(Registry::builder(), |builder, tool| builder.tool(tool));
+    builder.build().unwrap().toolbox(&Caller::anonymous())
 });
 static FORMATS: LazyLock<Vec<Format>> = LazyLock::new(|| {
     std::env::var("FORMAT").map_or(Format::ALL.into(), |name| vec![name.parse().unwrap()])
@@ -20,7 +23,11 @@ static FORMATS: LazyLock<Vec<Format>> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for &format in &*FORMATS {
         if let Ok(text) = str::from_utf8(bytes) {
-            let _ = calls(block_on(TOOLS.respond(format, text)));
+            let turn = block_on(TOOLS.respond(format, text));
+            if let Some((call, _)) = turn.iter().flat_map(Turn::results).next() {
+                let _ = calls(block_on(TOOLS.resume(format, call)));
+            }
+            let _ = calls(turn);
         }
         let streamed = |size: usize| {
             let mut stream = TOOLS.stream(format);
