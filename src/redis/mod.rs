@@ -13,6 +13,7 @@ use crate::BoxError;
 use crate::store::{Charge, LimitStore, Verdict};
 
 static TAKE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("take.lua")));
+static GIVE_BACK: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("give_back.lua")));
 
 /// A [`LimitStore`] in Redis or Valkey. Each decision is one atomic script, on the server's clock.
 /// Clones share one connection, which comes back by itself after an outage.
@@ -62,18 +63,17 @@ impl RedisLimits {
         let link = Link::open(target.map_err(io::Error::other)?).await.map_err(io::Error::other)?;
         Ok(Self { link: Arc::new(link), prefix: "funccall".into() })
     }
+
+    fn key(&self, charge: &Charge) -> String {
+        format!("{}:v1:{{{:016x}}}:{:032x}", self.prefix, charge.group(), charge.bucket())
+    }
 }
 
 impl LimitStore for RedisLimits {
     async fn take(&self, charges: &[Charge]) -> Result<Verdict, BoxError> {
         let mut script = TAKE.prepare_invoke();
         for charge in charges {
-            script.key(format!(
-                "{}:v1:{{{:016x}}}:{:032x}",
-                self.prefix,
-                charge.group(),
-                charge.bucket()
-            ));
+            script.key(self.key(charge));
             script.arg(charge.cost()).arg(charge.capacity()).arg(charge.refill());
             script.arg(charge.period().as_nanos() as f64 / 1000.0);
         }
@@ -81,6 +81,15 @@ impl LimitStore for RedisLimits {
             0 => Verdict::Granted,
             micros => Verdict::Wait(Duration::from_micros(micros)),
         })
+    }
+
+    async fn give_back(&self, charges: &[Charge]) -> Result<(), BoxError> {
+        let mut script = GIVE_BACK.prepare_invoke();
+        for charge in charges {
+            script.key(self.key(charge)).arg(charge.cost());
+        }
+        self.link.invoke(&script).await?;
+        Ok(())
     }
 }
 

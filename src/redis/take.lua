@@ -4,30 +4,53 @@
 -- A bucket is "<tokens used> <when, in microseconds>". It expires once it is full again.
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
-local wait, writes = 0, {}
+local fits, buckets = true, {}
+
+local function millis_until(micros)
+  return math.ceil((micros - now) / 1000) + 1
+end
 
 for i, key in ipairs(KEYS) do
   local cost, capacity = tonumber(ARGV[4 * i - 3]), tonumber(ARGV[4 * i - 2])
   local micros_per_token = ARGV[4 * i] / ARGV[4 * i - 1]
-  local used, at = 0, now
-  local bucket = redis.call('GET', key)
-  if bucket then
-    local was_used, was_at = string.match(bucket, '^(%S+) (%S+)$')
+  local bucket, used, at = { wait = 0 }, 0, now
+  local stored = redis.call('GET', key)
+  if stored then
+    local was_used, was_at = string.match(stored, '^(%S+) (%S+)$')
     -- A clock that is set back refills nothing twice.
     at = math.max(now, tonumber(was_at))
     used = math.max(0, was_used - (at - was_at) / micros_per_token)
+    -- A lowered limit can leave a bucket owing more than it holds. That is forgiven after the
+    -- time of one whole refill, or a busy day under the old limit would cost months.
+    bucket.keep_until = was_at + math.min(tonumber(was_used), capacity) * micros_per_token
   end
   used = used + cost
   if used > capacity then
-    wait = math.max(wait, at - now + (used - capacity) * micros_per_token)
+    fits = false
+    bucket.wait = at - now + (used - capacity) * micros_per_token
   end
-  local millis_to_full = math.ceil((at - now + used * micros_per_token) / 1000) + 1
-  writes[i] = { string.format('%.17g %.0f', used, at), string.format('%.0f', millis_to_full) }
+  bucket.text = string.format('%.17g %.0f', used, at)
+  bucket.full_at = at + used * micros_per_token
+  buckets[i] = bucket
 end
 
-if wait == 0 then
-  for i, key in ipairs(KEYS) do
-    redis.call('SET', key, writes[i][1], 'PX', writes[i][2])
+local wait = 0
+for i, key in ipairs(KEYS) do
+  local bucket = buckets[i]
+  if fits then
+    redis.call('SET', key, bucket.text, 'PX', string.format('%.0f', millis_until(bucket.full_at)))
+  elseif bucket.keep_until then
+    local millis_left = redis.call('PTTL', key)
+    if millis_left >= 0 then
+      -- The expiry may have been set at a faster rate. A difference of rounding is worth no write.
+      local millis_needed = millis_until(bucket.keep_until)
+      if millis_needed > millis_left + 2 then
+        millis_left = millis_needed
+        redis.call('PEXPIRE', key, string.format('%.0f', millis_left))
+      end
+      bucket.wait = math.min(bucket.wait, (millis_left + 1) * 1000)
+    end
   end
+  wait = math.max(wait, bucket.wait)
 end
-return math.ceil(wait)
+return fits and 0 or math.max(1, math.ceil(wait))

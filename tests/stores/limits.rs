@@ -1,10 +1,11 @@
 //! The one suite that every limit store passes.
 
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 
 use funccall::redis::RedisLimits;
-use funccall::store::{LimitStore, MemoryLimits};
-use funccall::{Budget, Caller, ErrorCode, Per, Registry};
+use funccall::store::{Charge, LimitStore, MemoryLimits, Verdict};
+use funccall::{BoxError, Budget, Caller, ErrorCode, Per, Registry, Toolbox};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -31,7 +32,85 @@ fn registry(store: impl LimitStore) -> Registry {
         .unwrap()
 }
 
+/// Remembers what it was last asked for, as only a registry can make a charge.
+#[derive(Clone)]
+struct Watched<S> {
+    store: S,
+    last: Arc<Mutex<Vec<Charge>>>,
+}
+
+impl<S: LimitStore> LimitStore for Watched<S> {
+    async fn take(&self, charges: &[Charge]) -> Result<Verdict, BoxError> {
+        *self.last.lock().unwrap() = charges.into();
+        self.store.take(charges).await
+    }
+}
+
+/// One version of a tool, with a budget for each caller and a larger one for all.
+fn version(store: &(impl LimitStore + Clone), rate: &str, caller: &str) -> Toolbox {
+    let tool = echo("pay", json!({"properties": {"n": {"type": "integer"}}}), &Runs::default());
+    let for_all = Budget::new("1000000/day", "n").per(Per::Tool);
+    let tool = tool.public().budget(for_all).budget(Budget::new(rate, "n")).build();
+    let registry = Registry::builder().limit_store(store.clone()).tool(tool).build().unwrap();
+    registry.toolbox(&user(caller, &[]))
+}
+
+async fn pays(toolbox: &Toolbox, n: u64) -> bool {
+    let outcome = code(toolbox, "pay", json!({"n": n})).await;
+    assert!(matches!(outcome, Ok(()) | Err(ErrorCode::RateLimited)), "{outcome:?}");
+    outcome.is_ok()
+}
+
+async fn has_exactly(toolbox: &Toolbox, left: u64) -> bool {
+    pays(toolbox, left).await && !pays(toolbox, 1).await
+}
+
+async fn what_was_spent_stays_spent(store: impl LimitStore + Clone) {
+    for (caller, old, spent, new, left) in [
+        ("lowered", "1000/day", 100, "100/day", 0),
+        ("lowered a little", "1000/day", 100, "300/day", 200),
+        ("raised", "100/day", 100, "1000/day", 900),
+        ("uneven", "777/day", 13, "91/day", 78),
+    ] {
+        assert!(pays(&version(&store, old, caller), spent).await);
+        assert!(has_exactly(&version(&store, new, caller), left).await, "{caller}");
+    }
+
+    // Old and new replicas take turns during an upgrade, which must forgive nothing.
+    let [high, low] = ["1000/day", "10/day"].map(|rate| version(&store, rate, "both"));
+    assert!(pays(&high, 600).await);
+    let wait = call(&low, "pay", json!({"n": 1})).await.unwrap_err().retry_after().unwrap();
+    assert_eq!((wait.as_secs() + 1800) / 3600, 24, "one refill, and not 59 of them");
+    assert!(has_exactly(&high, 400).await);
+
+    // At the old rate this bucket would be full again, and forgotten, in three seconds.
+    let [high, low] = ["28800/day", "1/day"].map(|rate| version(&store, rate, "slowed"));
+    assert!(pays(&high, 1).await && !pays(&low, 1).await);
+    tokio::time::sleep(ms(3100)).await;
+    assert!(!pays(&low, 1).await);
+}
+
+async fn a_charge_is_given_back_up_to_the_capacity(store: impl LimitStore + Clone) {
+    let watched = Watched { store: store.clone(), last: Arc::default() };
+    for (caller, returns, rate, left) in [
+        ("once", 1, "100/day", 70),
+        ("too often", 3, "100/day", 100),
+        ("after a change", 1, "200/day", 170),
+    ] {
+        let toolbox = version(&watched, "100/day", caller);
+        assert!(pays(&toolbox, 30).await && pays(&toolbox, 50).await);
+        let (charges, now) = (watched.last.lock().unwrap().clone(), version(&store, rate, caller));
+        assert!(pays(&now, 0).await);
+        for _ in 0..returns {
+            store.give_back(&charges).await.unwrap();
+        }
+        assert!(has_exactly(&now, left).await, "{caller}");
+    }
+}
+
 async fn suite(store: impl LimitStore + Clone) {
+    what_was_spent_stays_spent(store.clone()).await;
+    a_charge_is_given_back_up_to_the_capacity(store.clone()).await;
     let replicas = [registry(store.clone()), registry(store)];
     let [alice, elsewhere] =
         replicas.each_ref().map(|replica| replica.toolbox(&user("alice", &[])));
@@ -81,6 +160,18 @@ async fn suite(store: impl LimitStore + Clone) {
 #[tokio::test(start_paused = true)]
 async fn memory() {
     suite(MemoryLimits::new()).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_debt_past_a_lowered_limit_is_forgiven_once_and_when_it_said() {
+    let store = MemoryLimits::new();
+    let [high, low] = ["1000/day", "10/day"].map(|rate| version(&store, rate, "alice"));
+    assert!(pays(&high, 600).await);
+    let wait = call(&low, "pay", json!({"n": 1})).await.unwrap_err().retry_after().unwrap();
+    tokio::time::sleep(wait - ms(1000)).await;
+    assert!(!pays(&low, 1).await);
+    tokio::time::sleep(ms(1000)).await;
+    assert!(has_exactly(&low, 10).await);
 }
 
 #[tokio::test]
