@@ -1,6 +1,7 @@
 use funccall::ErrorCode::*;
+use funccall::{Caller, DynamicTool, ErrorCode, Registry};
 use futures_util::future::join_all;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use crate::bank::*;
@@ -47,4 +48,146 @@ async fn a_place_is_given_back_however_a_call_ends() {
             .unwrap_err();
     }
     assert_eq!(bank.runs.count(), 18);
+}
+
+/// A tool that notes when it starts, in milliseconds, and then takes 100 of them.
+fn slow(running: u32, queue: u32, starts: &Runs, epoch: Instant) -> DynamicTool {
+    let starts = starts.clone();
+    let body = move |_, arguments: Value| {
+        starts.note(json!([arguments["label"], epoch.elapsed().as_millis() as u64]));
+        async {
+            sleep(ms(100)).await;
+            Ok(())
+        }
+    };
+    let schema = json!({"properties": {"label": {"type": "string"}}});
+    DynamicTool::builder("slow", "Wait.", schema, body).public().concurrency(running, queue).build()
+}
+
+/// Calls `slow` with a label such as `a1 second`: tenant `a`, caller `1`. `-` is no tenant.
+async fn send(registry: &Registry, label: &str) -> Result<(), ErrorCode> {
+    let caller = Caller::new(&label[1..2]).with_tenant(label[..1].trim_matches('-'));
+    code(&registry.toolbox(&caller), "slow", json!({"label": label})).await
+}
+
+/// Sends calls in order to a tool with one turn, and returns those that ran, in order.
+async fn served(queue: u32, labels: &str) -> String {
+    let (starts, labels) = (Runs::default(), labels.split(' '));
+    let registry =
+        Registry::builder().tool(slow(1, queue, &starts, Instant::now())).build().unwrap();
+    let outcomes = join_all(labels.map(|label| send(&registry, label))).await;
+    let refused = outcomes.iter().filter(|outcome| **outcome == Err(RateLimited)).count();
+    assert_eq!(starts.count() + refused, outcomes.len());
+    starts.all().iter().map(|start| start[0].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+}
+
+#[tokio::test(start_paused = true)]
+async fn tenants_take_turns_and_so_do_their_callers() {
+    for (sent, ran) in [
+        ("a1p a1q a1r a1s b1p b1q", "a1p a1q b1p a1r b1q a1s"),
+        ("a1p a1q a1r a1s a2p a2q", "a1p a1q a2p a1r a2q a1s"),
+        ("a1p a1q a2p a3p b1p b1q", "a1p a1q b1p a2p b1q a3p"),
+        ("a1p a1q a2p -1p -1q -2p", "a1p a1q -1p -2p a2p -1q"),
+    ] {
+        assert_eq!(served(9, sent).await, ran);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn whoever_fills_the_queue_loses_their_last_calls_to_others() {
+    for (queue, sent, ran) in [
+        (3, "a1p a1q a1r a1s a1t b1p b1q b1r a1u", "a1p a1q b1p b1q"),
+        (3, "a1p a1q a1r a1s a2p a2q a2r", "a1p a1q a2p a2q"),
+        // Many callers give a tenant no larger share.
+        (3, "a1p a2p a2q a3p b1p a4p a5p", "a1p a2p b1p a3p"),
+        (1, "a1p a1q b1p c1p", "a1p b1p"),
+        (2, "a1p b1p c1p d1p", "a1p b1p c1p"),
+        (0, "a1p b1p", "a1p"),
+    ] {
+        assert_eq!(served(queue, sent).await, ran);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tenant_that_floods_the_tool_starves_no_other() {
+    let tool = slow(4, 16, &Runs::default(), Instant::now());
+    let registry = &Registry::builder().tool(tool).build().unwrap();
+    let flood = (0..2000).map(async |n| {
+        sleep(ms(n * 4)).await;
+        send(registry, &format!("a{}", n % 10)).await
+    });
+    let modest = (0..78).map(async |n| {
+        sleep(ms(200 + n * 100)).await;
+        let start = Instant::now();
+        send(registry, "b1").await.map(|()| start.elapsed() <= ms(200))
+    });
+    let (flood, modest) = tokio::join!(join_all(flood), join_all(modest));
+    assert!(flood.iter().filter(|outcome| outcome.is_err()).count() > 1500);
+    assert_eq!(modest, [Ok(true); 78]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_that_its_call_never_saw_goes_to_the_next() {
+    let tool = slow(1, 2, &Runs::default(), Instant::now());
+    let registry = Registry::builder().tool(tool).build().unwrap();
+    let [mut first, mut second, mut third] =
+        ["a1", "b1", "c1"].map(|label| Box::pin(send(&registry, label)));
+    for call in [&mut first, &mut second, &mut third] {
+        assert!(futures_util::FutureExt::now_or_never(call).is_none());
+    }
+    first.await.unwrap();
+    drop(second);
+    assert_eq!(third.await, Ok(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_calls_of_a_removed_tool_count_against_the_next_of_its_name() {
+    // Two calls come before the change, and two after it.
+    for (old, new, starts_at) in
+        [(1, 1, [0, 100, 200, 300]), (2, 1, [0, 0, 100, 200]), (1, 3, [0, 10, 10, 100])]
+    {
+        for is_atomic in [false, true] {
+            let (starts, epoch) = (Runs::default(), Instant::now());
+            let registry = Registry::builder().tool(slow(old, 9, &starts, epoch)).build().unwrap();
+            let two_calls = || join_all([send(&registry, "a1"), send(&registry, "a1")]);
+            let change = async {
+                sleep(ms(10)).await;
+                // A version in between, with no limit, does not lose the count.
+                let unlimited = echo("slow", json!({}), &starts).public().build();
+                for tool in [unlimited, slow(new, 9, &starts, epoch)] {
+                    if is_atomic {
+                        assert!(registry.replace(tool).unwrap());
+                    } else {
+                        assert!(registry.remove("slow"));
+                        registry.add(tool).unwrap();
+                    }
+                }
+                two_calls().await
+            };
+            let (before, after) = tokio::join!(two_calls(), change);
+            assert_eq!([before, after].concat(), [Ok(()); 4]);
+            let times: Vec<_> = starts.all().iter().map(|start| start[1].clone()).collect();
+            assert_eq!(times, starts_at, "from {old} to {new}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn replace_swaps_a_tool_in_one_step_or_changes_nothing() {
+    let registry = Bank::default().replica();
+    let tool = |name| echo(name, json!({}), &Runs::default()).public();
+    let mut changes = registry.changes();
+    assert!(!registry.replace(tool("a.b").build()).unwrap());
+    assert!(changes.changed().await);
+    for wrong in [tool("a.b").concurrency(0, 0), tool("a_b"), tool("refund")] {
+        registry.replace(wrong.build()).unwrap_err();
+    }
+    std::thread::scope(|scope| {
+        let swaps =
+            scope.spawn(|| (0..500).all(|_| registry.replace(tool("a.b").build()).unwrap()));
+        while !swaps.is_finished() {
+            assert!(registry.schema("a.b").is_some());
+        }
+        assert!(swaps.join().unwrap());
+    });
 }

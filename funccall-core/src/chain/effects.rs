@@ -36,7 +36,13 @@ pub(super) async fn launch(
             }
             None => None,
         };
-    let _turn = run.tool.guards.concurrency.enter().await.map_err(by(Guard::Concurrency))?;
+    let _turn = run
+        .tool
+        .guards
+        .concurrency
+        .enter(run.context.caller())
+        .await
+        .map_err(by(Guard::Concurrency))?;
 
     let spent = async {
         if let Some(ticket) = &mut ticket {

@@ -66,6 +66,19 @@ impl Registry {
         Ok(())
     }
 
+    /// Adds a tool in place of the run-time tool of its name, and returns whether there was one.
+    /// No call finds the name missing in between. The old tool's running calls finish, and count
+    /// against the new one's `concurrency` if both have one.
+    ///
+    /// # Errors
+    /// If the tool has a mistake in it, or its name clashes with another tool's. Nothing changes.
+    pub fn replace(&self, tool: DynamicTool) -> Result<bool, BuildError> {
+        let tool = self.0.compile(tool.0).map_err(BuildError::new)?;
+        let had_one = self.0.table.replace(tool).map_err(|clash| BuildError::new(vec![clash]))?;
+        self.0.changes.send_replace(());
+        Ok(had_one)
+    }
+
     /// Removes a run-time tool, and returns whether there was one. Its running calls finish. A
     /// `#[tool]` fn cannot be removed.
     pub fn remove(&self, name: &str) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
+use crate::guards::concurrency::OldGate;
 use crate::names::portable_tool_name;
 use crate::text::quoted;
 use crate::tool::Tool;
@@ -22,6 +23,29 @@ struct Dynamic {
     by_name: BTreeMap<String, Arc<Tool>>,
     /// By the name that a provider is given when it forbids the real one.
     by_portable_name: HashMap<String, Arc<Tool>>,
+    /// By name. A removed tool's calls go on, and count against the next tool of that name.
+    old_gates: HashMap<String, OldGate>,
+}
+
+impl Dynamic {
+    fn insert(&mut self, mut tool: Tool) {
+        if let Some(gate) = self.old_gates.get(&tool.info.name) {
+            tool.guards.concurrency.take_over(gate);
+        }
+        let (name, tool) = (tool.info.name.clone(), Arc::new(tool));
+        self.by_portable_name.insert(portable_tool_name(&name).into_owned(), tool.clone());
+        self.by_name.insert(name, tool);
+    }
+
+    fn remove(&mut self, name: &str) -> bool {
+        let Some(tool) = self.by_name.remove(name) else { return false };
+        self.by_portable_name.remove(&*portable_tool_name(name));
+        self.old_gates.retain(|_, gate| gate.is_in_use());
+        if let Some(gate) = tool.guards.concurrency.leave_behind() {
+            self.old_gates.insert(name.into(), gate);
+        }
+        true
+    }
 }
 
 impl Table {
@@ -34,23 +58,31 @@ impl Table {
     }
 
     pub(super) fn insert(&self, tool: Tool) -> Result<(), String> {
-        let portable = portable_tool_name(&tool.info.name).into_owned();
         let mut dynamic = self.dynamic.write();
-        if let Some(other) =
-            self.fixed.get(&portable).or_else(|| dynamic.by_portable_name.get(&portable))
-        {
-            return Err(clash(other, &tool));
-        }
-        let tool = Arc::new(tool);
-        dynamic.by_name.insert(tool.info.name.clone(), tool.clone());
-        dynamic.by_portable_name.insert(portable, tool);
+        self.check_name_is_free(&dynamic, &tool)?;
+        dynamic.insert(tool);
         Ok(())
     }
 
-    pub(super) fn remove(&self, name: &str) -> bool {
+    /// Returns whether a tool had the name. One lock covers both steps, so no call finds neither.
+    pub(super) fn replace(&self, tool: Tool) -> Result<bool, String> {
         let mut dynamic = self.dynamic.write();
-        dynamic.by_name.remove(name).is_some()
-            && dynamic.by_portable_name.remove(&*portable_tool_name(name)).is_some()
+        let had_one = dynamic.remove(&tool.info.name);
+        if !had_one {
+            self.check_name_is_free(&dynamic, &tool)?;
+        }
+        dynamic.insert(tool);
+        Ok(had_one)
+    }
+
+    pub(super) fn remove(&self, name: &str) -> bool {
+        self.dynamic.write().remove(name)
+    }
+
+    fn check_name_is_free(&self, dynamic: &Dynamic, tool: &Tool) -> Result<(), String> {
+        let portable = portable_tool_name(&tool.info.name);
+        let other = self.fixed.get(&*portable).or_else(|| dynamic.by_portable_name.get(&*portable));
+        other.map_or(Ok(()), |other| Err(clash(other, tool)))
     }
 
     #[inline]

@@ -1,12 +1,19 @@
 //! `concurrency`: a fixed number of calls run at once, and a fixed number more may wait.
+//!
+//! Tenants share the queue and the turns evenly, and so do the callers within one.
+
+mod gate;
+mod queue;
+
+use std::sync::{Arc, Weak};
 
 use serde::{Deserialize, Serialize};
-use tokio::sync::{Semaphore, SemaphorePermit};
 
+use self::gate::{Gate, Place};
 use super::changes::{Changes, Risk, json};
 use super::setup::Setup;
 use super::{Guards, Rules, Stage};
-use crate::{ErrorCode, ToolError};
+use crate::{Caller, ErrorCode, ToolError};
 
 /// Calls that may wait for a turn, unless the tool states its own number.
 const DEFAULT_QUEUE: u32 = 256;
@@ -14,7 +21,7 @@ const DEFAULT_QUEUE: u32 = 256;
 #[derive(Default)]
 pub(crate) struct Concurrency {
     size: Option<Size>,
-    gate: Option<Gate>,
+    gate: Option<Arc<Gate>>,
 }
 
 /// Manifests store this form.
@@ -24,10 +31,13 @@ pub(crate) struct Size {
     queue: u32,
 }
 
-struct Gate {
-    /// One for each call that runs or waits.
-    places: Semaphore,
-    turns: Semaphore,
+/// The gate of a tool that was removed. It lasts as long as that tool's calls.
+pub(crate) struct OldGate(Weak<Gate>);
+
+impl OldGate {
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.0.strong_count() > 0
+    }
 }
 
 impl Guards {
@@ -43,16 +53,23 @@ impl Concurrency {
     }
 
     /// The step: waits for a turn, which lasts until it is dropped.
-    pub(crate) async fn enter(&self) -> Result<Option<[SemaphorePermit<'_>; 2]>, ToolError> {
+    pub(crate) async fn enter(&self, caller: &Caller) -> Result<Option<Place>, ToolError> {
         let Some(gate) = &self.gate else { return Ok(None) };
-        let full = || {
-            ToolError::new(
-                ErrorCode::RateLimited,
-                "The tool is busy, and its queue is full. Try again shortly.",
-            )
-        };
-        let place = gate.places.try_acquire().map_err(|_| full())?;
-        Ok(Some([gate.turns.acquire().await.map_err(|_| full())?, place]))
+        let message = "The tool is busy, and its queue is full. Try again shortly.";
+        let turn = gate.enter(caller).await;
+        turn.map(Some).ok_or_else(|| ToolError::new(ErrorCode::RateLimited, message))
+    }
+
+    pub(crate) fn leave_behind(&self) -> Option<OldGate> {
+        self.gate.as_ref().map(|gate| OldGate(Arc::downgrade(gate)))
+    }
+
+    /// Counts the calls of an earlier tool of this name against this one's size.
+    pub(crate) fn take_over(&mut self, old: &OldGate) {
+        if let (Some(size), Some(gate)) = (self.size, old.0.upgrade()) {
+            gate.resize(size);
+            self.gate = Some(gate);
+        }
     }
 }
 
@@ -69,9 +86,7 @@ impl Rules for Concurrency {
         if size.running == 0 {
             setup.refuse("it must let one call run");
         }
-        let permits = |count: u32| Semaphore::new((count as usize).min(Semaphore::MAX_PERMITS));
-        let places = permits(size.running.saturating_add(size.queue));
-        self.gate = Some(Gate { places, turns: permits(size.running) });
+        self.gate = Some(Arc::new(Gate::new(size)));
     }
 
     fn words(&self) -> Vec<String> {
