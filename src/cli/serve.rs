@@ -148,7 +148,7 @@ fn log_on_stderr() -> impl tracing::Subscriber {
     use tracing_subscriber::filter::{LevelFilter, Targets};
     use tracing_subscriber::layer::SubscriberExt;
 
-    // `rmcp` logs whole requests, with their secrets, at its lower levels.
+    // `rmcp` logs messages unredacted at its lower levels.
     let levels =
         Targets::new().with_default(LevelFilter::INFO).with_target("rmcp", LevelFilter::ERROR);
     tracing_subscriber::registry()

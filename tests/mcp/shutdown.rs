@@ -85,3 +85,27 @@ async fn serving_ends_whatever_part_of_a_request_has_arrived() {
     drop(stop);
     timeout(ms(7_000), serving).await.unwrap().unwrap().unwrap();
 }
+
+#[tokio::test]
+async fn half_a_body_does_not_hold_an_apps_own_graceful_shutdown() {
+    let service = service(&Runs::default());
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut connection = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let app = axum::Router::new().route_service("/mcp", service.clone());
+    let serving = axum::serve(listener, app).with_graceful_shutdown(async move {
+        let _ = stopped.await;
+        service.shutdown().await;
+    });
+    let serving = tokio::spawn(serving.into_future());
+    let head = "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\nExpect: 100-continue";
+    connection.write_all(format!("{head}\r\n\r\n").as_bytes()).await.unwrap();
+    // This comes once the service has begun to read the body.
+    let mut status = [0; 12];
+    connection.read_exact(&mut status).await.unwrap();
+    assert_eq!(&status, b"HTTP/1.1 100");
+    connection.write_all(b"{").await.unwrap();
+
+    drop(stop);
+    timeout(ms(60_000), serving).await.unwrap().unwrap().unwrap();
+}
