@@ -109,11 +109,12 @@ async fn a_timeout_that_blocks_its_key_does_not_invite_a_repeat() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_hung_audit_sink_does_not_hold_a_result_past_its_deadline() {
+async fn a_hung_audit_sink_does_not_hold_a_read_until_its_deadline() {
     let (bank, start) = (Bank::default(), tokio::time::Instant::now());
     bank.trail.fault.set(Fault::Hung);
     call(&bank.clerk("alice"), "balance", json!({"account": 1})).await.unwrap();
-    assert_eq!(start.elapsed(), ms(250));
+    // The limit store takes 1 ms, the body 100 ms, and the sink is given 20 ms.
+    assert_eq!(start.elapsed(), ms(121));
 }
 
 /// Hold the thread.

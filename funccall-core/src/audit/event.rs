@@ -17,7 +17,7 @@ pub enum AuditKind {
     Finished,
     /// A call's future was dropped before it was answered.
     Cancelled,
-    /// A call with `idempotency` ended after its caller had stopped waiting.
+    /// A body ended, and its caller had stopped waiting for the result.
     Settled,
     /// A person approved a request.
     Approved,
@@ -50,6 +50,9 @@ pub struct AuditEvent {
     pub(crate) attempts: u32,
     pub(crate) duration_us: u64,
     pub(crate) count: u64,
+    /// The length of the arguments, where they were cut.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cut_from_bytes: Option<u64>,
 }
 
 impl AuditEvent {
@@ -77,7 +80,17 @@ impl AuditEvent {
             attempts: 0,
             duration_us: 0,
             count: 1,
+            cut_from_bytes: None,
         }
+    }
+
+    /// The event with its arguments cut to about `limit` bytes.
+    pub(crate) fn within(mut self, limit: usize) -> Self {
+        if let Some(arguments) = self.arguments.as_mut().filter(|json| json.len() > limit) {
+            self.cut_from_bytes = Some(arguments.len() as u64);
+            *arguments = super::cut::arguments(arguments, limit);
+        }
+        self
     }
 
     pub(crate) fn to_json(&self) -> String {
@@ -125,6 +138,12 @@ impl AuditEvent {
     /// The arguments as redacted JSON, if they passed validation.
     pub fn arguments(&self) -> Option<&str> {
         self.arguments.as_deref()
+    }
+
+    /// Whether the arguments were longer than
+    /// [`max_audit_bytes`](crate::RegistryBuilder::max_audit_bytes), and so were shortened.
+    pub fn is_cut(&self) -> bool {
+        self.cut_from_bytes.is_some()
     }
 
     /// How the call ended, for a `Finished` or `Settled` event.

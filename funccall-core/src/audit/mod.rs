@@ -1,5 +1,6 @@
 //! A typed, lasting record of each decision.
 
+mod cut;
 mod event;
 mod json_lines;
 

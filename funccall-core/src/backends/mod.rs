@@ -4,13 +4,17 @@
 //! time, and a failure, a hang and a panic all come back as `Unavailable`.
 
 mod audit;
+mod pending;
 mod records;
+
+use std::sync::atomic::AtomicBool;
 
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
-pub(crate) use self::records::{Stored, encode};
+pub(crate) use self::pending::{Answer, PATIENCE, Pending};
+pub(crate) use self::records::{RECORD_STORE, Stored, encode};
 use crate::audit::ErasedSink;
 use crate::contain::{Stopped, contain};
 use crate::policy::ErasedPolicy;
@@ -31,6 +35,8 @@ pub(crate) struct Backends {
     /// Keys the stored digests that cover a secret.
     pub(crate) digest_key: Option<Vec<u8>>,
     pub(crate) audit: Option<Box<dyn ErasedSink>>,
+    /// A read has waited for the sink in vain, and no event has been written since.
+    sink_is_behind: AtomicBool,
     /// Each background task holds a receiver, so the channel is closed when none runs.
     tasks: watch::Sender<()>,
 }
@@ -45,6 +51,7 @@ impl Default for Backends {
             records: Box::new(MemoryRecords::new()),
             digest_key: None,
             audit: None,
+            sink_is_behind: AtomicBool::new(false),
             tasks: watch::Sender::new(()),
         }
     }
@@ -55,6 +62,10 @@ impl Backends {
     #[inline]
     pub(crate) fn admits_slowly(&self) -> bool {
         self.policy.is_some() || self.limits.is_some()
+    }
+
+    pub(crate) fn limit_store(&self) -> &dyn ErasedLimits {
+        self.limits.as_deref().unwrap_or(&self.local_limits)
     }
 
     /// Asks the policy, a store or the sink, which `what` names in the error.

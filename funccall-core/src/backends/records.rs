@@ -1,15 +1,16 @@
 //! The record store, with its bound on time and with records as typed values.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Backends;
+use super::{Backends, Pending};
 use crate::ToolError;
 use crate::store::Record;
 
-const RECORD_STORE: &str = "The record store";
+pub(crate) const RECORD_STORE: &str = "The record store";
 
 /// A record that was read.
 #[derive(Clone)]
@@ -36,6 +37,19 @@ impl Backends {
         new: Option<&Record>,
     ) -> Result<bool, ToolError> {
         self.ask(RECORD_STORE, self.records.replace(key, expected.map(Record::body), new)).await
+    }
+
+    /// The same, for a write that may have to be undone after its call has gone.
+    pub(crate) fn start_replace(
+        self: &Arc<Self>,
+        key: String,
+        expected: Option<Record>,
+        new: Option<Record>,
+    ) -> Pending<bool> {
+        let backends = self.clone();
+        Pending::new(async move {
+            backends.records.replace(&key, expected.as_ref().map(Record::body), new.as_ref()).await
+        })
     }
 
     pub(crate) async fn list<T: DeserializeOwned>(

@@ -1,88 +1,85 @@
-//! Step 12: runs the body, and repeats it where that is known to be safe.
+//! The last step: runs the body, and repeats it where that is known to be safe.
 
-use std::time::Duration;
-
-use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, TryFutureExt};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::Run;
+use super::{Run, advice};
 use crate::handler::{Parsed, Work};
 use crate::{Output, ToolError};
 
+/// How one attempt ended.
+enum Attempt {
+    Returned(Result<Output, ToolError>),
+    /// It passed `attempt_timeout`, and was dropped.
+    Hung,
+}
+
+/// The first attempt is inline, so that a call which succeeds allocates nothing for retries.
 #[inline]
-pub(super) async fn attempts(
-    run: Run<'_>,
-    arguments: Parsed,
-    text: &str,
-) -> Result<Output, ToolError> {
-    let Run { tool, context, .. } = run;
-    let is_late = tool.may_wait && context.due().is_some_and(|deadline| deadline <= Instant::now());
-    if is_late || !context.start() {
-        return Err(run.timed_out());
+pub(super) async fn run(run: Run<'_>, arguments: Parsed, text: &str) -> Result<Output, ToolError> {
+    if (run.tool.may_wait && run.is_late()) || !run.body().start() {
+        return Err(advice::deadline_passed());
     }
-    context.set_attempt(1);
-    let first = match tool.guards.retry.attempt_timeout() {
-        None => Some(arguments.run(context).await.map_err(|error| own(run, error))),
-        limit => attempt(run, arguments, limit).await,
-    };
-    match first {
-        Some(Ok(output)) => Ok(output),
-        failed => again(run, failed, text).await,
+    run.context.set_attempt(1);
+    if run.tool.guards.retry.attempt_timeout().is_some() {
+        return with_attempt_timeout(run, arguments, text).await;
+    }
+    match arguments.run(run.context).await {
+        Ok(output) => {
+            run.body().succeed();
+            Ok(output)
+        }
+        failed => repeat_after(run, Attempt::Returned(failed), text).await,
     }
 }
 
-/// A tool may pass on the error of a call that it made. That says nothing of what it did itself.
-#[cold]
-fn own(run: Run<'_>, error: ToolError) -> ToolError {
-    if error.is_answer() && !run.tool.info.effects.is_safe_to_repeat() {
-        return ToolError::internal(format_args!("a call that the tool made gave {error}"));
-    }
-    error.by_the_tool()
+fn with_attempt_timeout<'a>(run: Run<'a>, arguments: Parsed, text: &'a str) -> Work<'a, Output> {
+    Box::pin(async move { repeat_after(run, attempt(run, arguments).await, text).await })
 }
 
-/// `None` is an attempt that hung.
-fn attempt(
-    run: Run<'_>,
-    arguments: Parsed,
-    limit: Option<Duration>,
-) -> BoxFuture<'_, Option<Result<Output, ToolError>>> {
-    let body = arguments.run(run.context).map_err(move |error| own(run, error));
-    match limit {
-        Some(limit) => timeout(limit, body).map(Result::ok).boxed(),
-        None => body.map(Some).boxed(),
-    }
-}
-
-fn again<'a>(
-    run: Run<'a>,
-    mut last: Option<Result<Output, ToolError>>,
-    text: &'a str,
-) -> Work<'a, Output> {
+fn repeat_after<'a>(run: Run<'a>, first: Attempt, text: &'a str) -> Work<'a, Output> {
     Box::pin(async move {
-        let retry = &run.tool.guards.retry;
+        let (mut last, mut waits) = (first, run.tool.guards.retry.waits());
         let mut has_hung = false;
-        for wait in retry.waits() {
-            has_hung |= last.is_none();
-            let is_repeatable = last
-                .as_ref()
-                .is_none_or(|result| result.as_ref().is_err_and(ToolError::is_transient));
-            let resume = Instant::now() + wait;
-            if !is_repeatable || run.context.due().is_some_and(|deadline| resume >= deadline) {
-                break;
-            }
+        loop {
+            let error = match last {
+                Attempt::Returned(Ok(output)) => {
+                    run.body().succeed();
+                    return Ok(output);
+                }
+                Attempt::Returned(Err(error)) => {
+                    let error = run.body().fail(error, has_hung);
+                    if !error.is_transient() {
+                        return Err(error);
+                    }
+                    // "Nothing happened" would not be true of the attempt that hung.
+                    if has_hung { advice::deadline_passed() } else { error }
+                }
+                Attempt::Hung => {
+                    has_hung = true;
+                    advice::deadline_passed()
+                }
+            };
+            let resume = waits.next().map(|wait| Instant::now() + wait);
+            let is_in_time = |resume: &Instant| run.context.due().is_none_or(|due| *resume < due);
+            let Some(resume) = resume.filter(is_in_time) else { return Err(error) };
             sleep_until(resume).await;
             // The body consumed the arguments, which need not be `Clone`.
             let arguments = (run.tool.parse)(text)
                 .map_err(|_| ToolError::internal("the arguments did not parse twice"))?;
+            // A timer can wake late, on a busy thread for instance.
+            if run.is_late() || !run.body().start() {
+                return Err(error);
+            }
             run.context.set_attempt(run.context.attempt() + 1);
-            last = attempt(run, arguments, retry.attempt_timeout()).await;
-        }
-        match last {
-            // "Nothing happened" would not be true of the attempt that hung.
-            Some(Err(error)) if has_hung && error.is_transient() => Err(run.timed_out()),
-            Some(result) => result,
-            None => Err(run.timed_out()),
+            last = attempt(run, arguments).await;
         }
     })
+}
+
+async fn attempt(run: Run<'_>, arguments: Parsed) -> Attempt {
+    let body = arguments.run(run.context);
+    match run.tool.guards.retry.attempt_timeout() {
+        Some(limit) => timeout(limit, body).await.map_or(Attempt::Hung, Attempt::Returned),
+        None => Attempt::Returned(body.await),
+    }
 }

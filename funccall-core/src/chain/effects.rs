@@ -1,76 +1,81 @@
-//! Steps 9 to 11, in the order that lets each be undone if a later one refuses.
+//! The steps around a side effect, in the order that lets each be undone if a later one refuses.
 
-use super::idempotency::{self, Claim};
-use super::{Run, approval, attempts};
-use crate::guards::budget;
+use super::taken::{Taken, handover};
+use super::{Run, advice, attempts, keyed};
+use crate::contain::contain;
+use crate::guards::budget::Charging;
+use crate::guards::idempotency::Claim;
 use crate::handler::{Facts, Parsed, Work};
-use crate::observe::watch;
 use crate::{Guard, Output, ToolError};
+
+/// A valid call, with what its arguments come to.
+pub(super) struct Weighed {
+    pub(super) arguments: Parsed,
+    pub(super) facts: Facts,
+}
 
 pub(super) fn guard<'a>(run: Run<'a>, arguments: Parsed, text: &'a str) -> Work<'a, Output> {
     Box::pin(async move {
         let mut facts = Facts::default();
         let arguments = arguments.weigh(run.context, &mut facts)?;
-        match run.tool.guards.idempotency.options() {
-            Some(options) => idempotency::once(run, options, facts, arguments, text).await,
-            None => launch(run, &facts, arguments, text, None).await,
+        let weighed = Weighed { arguments, facts };
+        // A replay comes first: it needs no second approval, no turn and no budget.
+        let key = run.tool.guards.idempotency.key(run.call(), &weighed.facts, text);
+        if let Some(key) = key.map_err(by(Guard::Idempotency))? {
+            return keyed::once(run, key, weighed, text).await;
         }
+        let mut taken = Taken::new(run);
+        let result = launch(run, weighed, text, &mut taken, None).await;
+        let result = run.end(result, text);
+        let returns = taken.give_back();
+        if !returns.store_is_silent {
+            let _ = contain(Some(handover(run)), returns.finished()).await;
+        }
+        result
     })
 }
 
+/// What is taken is noted in `taken` before the store is asked, since this future may be dropped
+/// at any `await`.
 pub(super) async fn launch(
     run: Run<'_>,
-    facts: &Facts,
-    arguments: Parsed,
+    Weighed { arguments, facts }: Weighed,
     text: &str,
+    taken: &mut Taken<'_>,
     claim: Option<&Claim>,
 ) -> Result<Output, ToolError> {
-    let by = |guard| move |error: ToolError| error.by(guard);
-    // No person is asked to approve what can never fit.
-    let charges =
-        run.tool.guards.budgets.charges(run.context.caller(), facts).map_err(by(Guard::Budget))?;
-    let mut ticket =
-        match run.tool.guards.approval.options().filter(|_| !facts.is_exempt_from_approval) {
-            Some(options) => {
-                Some(approval::require(run, options, text).await.map_err(by(Guard::Approval))?)
-            }
-            None => None,
-        };
-    let _turn = run
-        .tool
-        .guards
-        .concurrency
-        .enter(run.context.caller())
-        .await
-        .map_err(by(Guard::Concurrency))?;
+    let (guards, call) = (&run.tool.guards, run.call());
 
-    let spent = async {
-        if let Some(ticket) = &mut ticket {
-            ticket.spend().await.map_err(by(Guard::Approval))?;
-        }
-        if let Some(claim) = claim {
-            claim.start(run).await.map_err(by(Guard::Idempotency))?;
-        }
-        if run.backends.audit.is_some() && !run.tool.info.effects.read_only {
-            run.backends
-                .audit_first(&watch::starting(run.observed(), text))
-                .await
-                .map_err(by(Guard::Audit))?;
-        }
-        // A budget cannot be given back, so it comes last.
-        if !charges.is_empty() {
-            if run.context.due().is_some_and(|deadline| deadline <= tokio::time::Instant::now()) {
-                return Err(run.timed_out());
-            }
-            budget::take(run.call(), &charges).await.map_err(by(Guard::Budget))?;
-        }
-        attempts::attempts(run, arguments, text).await
-    };
-    let result = spent.await;
-    if let (Some(ticket), Err(error)) = (ticket, &result)
-        && (run.context.attempt() == 0 || error.is_transient() || error.retry_after().is_some())
-    {
-        ticket.give_back().await;
+    // First the steps that take nothing. No person is asked to approve what can never fit, and no
+    // held call takes a place in the queue.
+    let charges =
+        guards.budgets.charges(run.context.caller(), &facts).map_err(by(Guard::Budget))?;
+    let ticket = guards.approval.require(call, &facts, text).await.map_err(by(Guard::Approval))?;
+    let _turn =
+        guards.concurrency.enter(run.context.caller()).await.map_err(by(Guard::Concurrency))?;
+
+    // The approval is spent only now, so that a crash in the queue does not lose it.
+    if let Some(ticket) = ticket {
+        taken.approval.insert(ticket.spend()).wait().await.map_err(by(Guard::Approval))?;
     }
-    result
+    if let Some(claim) = claim {
+        claim.start().await.map_err(by(Guard::Idempotency))?;
+    }
+    if run.backends.audit.is_some() && !run.tool.info.is_read_only() {
+        let event = run.observed().starting(text);
+        run.backends.audit_first(event).await.map_err(by(Guard::Audit))?;
+    }
+    // Last, because a limit store need not be able to give a charge back.
+    if !charges.is_empty() {
+        if run.is_late() {
+            return Err(advice::deadline_passed());
+        }
+        let charging = taken.budget.insert(Charging::new(run.backends, charges));
+        charging.wait().await.map_err(by(Guard::Budget))?;
+    }
+    attempts::run(run, arguments, text).await
+}
+
+pub(super) fn by(guard: Guard) -> impl Fn(ToolError) -> ToolError {
+    move |error| error.by(guard)
 }

@@ -1,13 +1,16 @@
-//! The fixed order of guards that every call goes through. `docs/chain.md` numbers the steps.
+//! The fixed order of the steps that every call goes through. `docs/architecture.md` draws it.
 //!
 //! Rare paths return a boxed `dyn Future`. That keeps the future of a plain call small, and has them
 //! compiled here once: an `async fn` is compiled again in each crate that awaits it.
 
-mod approval;
+mod advice;
 mod attempts;
 mod effects;
-mod idempotency;
+mod keyed;
 mod read;
+mod run;
+mod state;
+mod taken;
 
 use std::sync::Arc;
 
@@ -16,31 +19,16 @@ use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+use self::run::{Answering, Run};
 use crate::audit::AuditEvent;
 use crate::backends::Backends;
 use crate::contain::{Stopped, contain};
 use crate::context::Scope;
-use crate::guards::{CallRef, Rules, auth, check};
+use crate::guards::{Rules, auth, check};
 use crate::handler::Work;
-use crate::observe::watch::{self, Watch};
+use crate::observe::Watch;
 use crate::tool::Tool;
-use crate::{Call, Context, ErrorCode, Guard, Output, ToolError};
-
-/// One call on its way through the chain.
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    backends: &'a Arc<Backends>,
-    tool: &'a Arc<Tool>,
-    context: &'a Context,
-}
-
-/// The same, for a step that outlives its caller's stack frame.
-#[derive(Clone)]
-struct OwnedRun {
-    backends: Arc<Backends>,
-    tool: Arc<Tool>,
-    context: Context,
-}
+use crate::{Call, Context, Guard, Output, ToolError};
 
 pub(crate) async fn run(
     backends: &Arc<Backends>,
@@ -52,10 +40,11 @@ pub(crate) async fn run(
     let deadline = guards.timeout.deadline(arrived, scope.deadline);
     let context = Context::new(scope.clone(), call.id.clone(), arrived, deadline);
     let run = Run { backends, tool, context: &context };
-    let mut watch = Watch::new(run.observed(), call);
+    let mut answering = Answering::new(run, call);
 
+    // Admission. Auth comes before the rate limit, so that a stranger cannot use up a shared one.
     let mut admitted = match deadline {
-        Some(deadline) if deadline <= arrived => Err(run.timed_out()),
+        Some(deadline) if deadline <= arrived => Err(advice::deadline_passed()),
         _ => read::check_size(run, &call.arguments),
     };
     if admitted.is_ok() && backends.admits_slowly() {
@@ -65,66 +54,77 @@ pub(crate) async fn run(
             .and_then(|()| guards.rate_limits.take_locally(run.call(), arrived));
     }
     if let Err(error) = admitted {
-        return Err(watch.refused(error));
+        return Err(answering.refuse(error));
     }
 
+    // Only an admitted call is logged by itself, so that a flood of refusals fills no disk.
     let outcome = if !guards.middleware.is_on() && !Watch::is_traced() {
-        contain(deadline, validated(run, &call.arguments)).await
+        contain(deadline, inspect(run, &call.arguments)).await
     } else {
-        in_span(run, call, watch.open()).await
+        in_span(run, call, answering.open_span()).await
     };
-    let mut result = outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped)));
-    if let Some(event) = watch.finish(&mut result) {
+    let mut result = outcome.unwrap_or_else(|why| Err(stopped(why)));
+    if let Some(event) = answering.finish(&mut result) {
         audit(run, *event).await;
     }
     result
 }
 
-/// Steps 3 and 4, when they ask a policy or a store.
+/// Admission, when it asks a policy or a store.
 fn admit_slowly(run: Run<'_>) -> Work<'_, ()> {
     let admit = async move {
         auth::by_policy(run.call()).await?;
         run.tool.guards.rate_limits.take(run.call()).await
     };
     let admitted = contain(run.context.due(), admit);
-    admitted.map(move |outcome| outcome.unwrap_or_else(|stopped| Err(run.stopped(stopped)))).boxed()
+    admitted.map(|outcome| outcome.unwrap_or_else(|why| Err(stopped(why)))).boxed()
 }
 
-/// Past the deadline, the write goes on without the caller.
-fn audit(run: Run<'_>, event: AuditEvent) -> BoxFuture<'_, ()> {
-    contain(run.context.due(), run.backends.audit(event)).map(drop).boxed()
-}
-
-/// Steps 6 to 12, when there is middleware to run or a span to enter.
+/// The steps after admission, when there is middleware to run or a span to enter.
 fn in_span<'a>(
     run: Run<'a>,
     call: &'a Call,
     span: tracing::Span,
 ) -> BoxFuture<'a, Result<Result<Output, ToolError>, Stopped>> {
     let steps = async move {
-        if !run.tool.guards.middleware.is_on() {
-            return validated(run, &call.arguments).await;
+        if run.tool.guards.middleware.is_on() {
+            through_middleware(run, call).await
+        } else {
+            inspect(run, &call.arguments).await
         }
-        let owned = run.to_owned();
-        let rest = Box::new(move |arguments: String| {
-            async move {
-                read::check_size(owned.as_run(), &arguments)?;
-                validated(owned.as_run(), &arguments).await
-            }
-            .boxed()
-        });
-        let (tool, context) = (run.tool.info.clone(), run.context.clone());
-        let result =
-            run.tool.guards.middleware.around(tool, context, call.arguments.clone(), rest).await;
-        result.map_err(
-            |error| if run.context.attempt() == 0 { error.by(Guard::Middleware) } else { error },
-        )
     };
     contain(run.context.due(), steps).instrument(span).boxed()
 }
 
-/// Steps 7 to 12.
-async fn validated(run: Run<'_>, sent: &str) -> Result<Output, ToolError> {
+/// Middleware comes before validation, so that what it changes is validated too.
+async fn through_middleware(run: Run<'_>, call: &Call) -> Result<Output, ToolError> {
+    // Only a call that can be held needs a copy, for its request to carry.
+    let (owned, may_be_held) = (run.to_owned(), run.tool.guards_effects.then(|| call.clone()));
+    let rest = move |arguments: String| {
+        async move {
+            let run = owned.as_run();
+            let result = match read::check_size(run, &arguments) {
+                Ok(()) => inspect(run, &arguments).await,
+                Err(error) => Err(error),
+            };
+            let mut result = run.end(result, &arguments);
+            if let (Err(error), Some(call)) = (&mut result, &may_be_held) {
+                error.keep_for_resume(call);
+            }
+            result
+        }
+        .boxed()
+    };
+    let (tool, context) = (run.tool.info.clone(), run.context.clone());
+    let layers = &run.tool.guards.middleware;
+    match layers.around(tool, context, call.arguments.clone(), Box::new(rest)).await {
+        Err(error) if !run.body().has_started() => Err(error.by(Guard::Middleware)),
+        result => result,
+    }
+}
+
+/// Checks come before a replay, so that a stored result goes only to someone who may have it.
+async fn inspect(run: Run<'_>, sent: &str) -> Result<Output, ToolError> {
     let (arguments, text) = read::arguments(run, sent)?;
     if let Some(checks) = check::run(&arguments, run.context) {
         checks.await?;
@@ -132,59 +132,23 @@ async fn validated(run: Run<'_>, sent: &str) -> Result<Output, ToolError> {
     if run.tool.guards_effects {
         effects::guard(run, arguments, text).await
     } else {
-        attempts::attempts(run, arguments, text).await
+        attempts::run(run, arguments, text).await
     }
 }
 
-impl<'a> Run<'a> {
-    #[inline]
-    fn call(self) -> CallRef<'a> {
-        CallRef { tool: &self.tool.info, context: self.context, backends: self.backends }
+/// Past the deadline, the event is written without the caller.
+fn audit(run: Run<'_>, event: AuditEvent) -> BoxFuture<'_, ()> {
+    // A read does not depend on the sink, and a call that the sink has just failed knows enough.
+    if run.tool.info.is_read_only() || event.guard() == Some(Guard::Audit) {
+        return contain(run.context.due(), run.backends.audit_briefly(event)).map(drop).boxed();
     }
-
-    #[inline]
-    fn observed(self) -> watch::Run<'a> {
-        watch::Run { call: self.call(), observer: &self.tool.observer }
-    }
-
-    fn to_owned(self) -> OwnedRun {
-        OwnedRun {
-            backends: self.backends.clone(),
-            tool: self.tool.clone(),
-            context: self.context.clone(),
-        }
-    }
-
-    #[cold]
-    fn stopped(self, stopped: Stopped) -> ToolError {
-        match stopped {
-            Stopped::Panic(text) => ToolError::internal(text),
-            Stopped::Deadline => self.timed_out(),
-        }
-    }
-
-    #[cold]
-    fn timed_out(self) -> ToolError {
-        let error = if self.context.abandon() {
-            ToolError::new(
-                ErrorCode::Timeout,
-                "Time ran out before the tool started. Nothing was done.",
-            )
-        } else if self.tool.info.effects.is_safe_to_repeat()
-            && !self.tool.guards.idempotency.is_on()
-        {
-            ToolError::new(ErrorCode::Timeout, "The tool took too long, and was stopped.")
-        } else {
-            let message = "The tool took too long, and the action may have taken effect. \
-                           Check whether it did before you do anything else.";
-            ToolError::new(ErrorCode::OutcomeUnknown, message)
-        };
-        error.by(Guard::Deadline)
-    }
+    contain(run.context.due(), run.backends.audit(event)).map(drop).boxed()
 }
 
-impl OwnedRun {
-    fn as_run(&self) -> Run<'_> {
-        Run { backends: &self.backends, tool: &self.tool, context: &self.context }
+#[cold]
+fn stopped(why: Stopped) -> ToolError {
+    match why {
+        Stopped::Panic(text) => ToolError::internal(text),
+        Stopped::Deadline => advice::deadline_passed(),
     }
 }

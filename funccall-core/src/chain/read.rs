@@ -1,4 +1,4 @@
-//! Step 7: validates the arguments, and reads them into the tool's own types.
+//! Validates the arguments, and reads them into the tool's own types.
 
 use super::Run;
 use crate::guards::Rules;
@@ -26,6 +26,7 @@ pub(super) fn arguments<'a>(run: Run<'a>, sent: &'a str) -> Result<(Parsed, &'a 
             format!("the tool takes `Extension<{name}>`: call `with_extension` on its toolbox");
         return Err(ToolError::internal(cause).by(Guard::Arguments));
     }
+    // The quick path builds no tree. Whatever it is unsure of takes the slow one.
     if tool.info.contract.is_clean(sent, &run.backends.settings)
         && let Ok(arguments) = (tool.parse)(sent)
     {

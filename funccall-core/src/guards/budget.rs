@@ -1,12 +1,12 @@
 //! `budget`: a rate limit on an amount. A call's cost goes to each of its tool's budgets, or to none.
 
-use tokio::time::Instant;
+use std::sync::Arc;
 
 use super::changes::Changes;
 use super::rate_entry::RateEntry;
 use super::setup::Setup;
-use super::{CallRef, Guards, Rules, Stage};
-use crate::backends::LIMIT_STORE;
+use super::{Guards, Rules, Stage};
+use crate::backends::{Answer, Backends, LIMIT_STORE, Pending};
 use crate::handler::Facts;
 use crate::rate::Rate;
 use crate::store::{Charge, Verdict};
@@ -78,19 +78,44 @@ impl Budgets {
     }
 }
 
-/// The step.
-pub(crate) async fn take(call: CallRef<'_>, charges: &[Charge]) -> Result<(), ToolError> {
-    let backends = call.backends;
-    let verdict = match &backends.limits {
-        Some(store) => backends.ask(LIMIT_STORE, store.take(charges)).await?,
-        None => backends.local_limits.take_all(charges.iter().copied(), Instant::now()),
-    };
-    match verdict {
-        Verdict::Granted => Ok(()),
-        Verdict::Wait(wait) => Err(ToolError::throttled(
-            "The budget has no room for this call. Do not split it.",
-            wait,
-        )),
+/// The step: charges that the limit store has been asked to take.
+pub(crate) struct Charging {
+    backends: Arc<Backends>,
+    charges: Vec<Charge>,
+    take: Pending<Verdict>,
+}
+
+impl Charging {
+    pub(crate) fn new(backends: &Arc<Backends>, charges: Vec<Charge>) -> Self {
+        let (asker, asked) = (backends.clone(), charges.clone());
+        let take = Pending::new(async move { asker.limit_store().take(&asked).await });
+        Self { backends: backends.clone(), charges, take }
+    }
+
+    pub(crate) async fn wait(&mut self) -> Result<(), ToolError> {
+        match self.take.wait(&self.backends, LIMIT_STORE).await? {
+            Verdict::Granted => Ok(()),
+            Verdict::Wait(wait) => Err(ToolError::throttled(
+                "The budget has no room for this call. Do not split it.",
+                wait,
+            )),
+        }
+    }
+
+    pub(crate) fn is_answered(&self) -> bool {
+        self.take.is_answered()
+    }
+
+    /// Only what the store says that it granted, and with one try. A guess, or a second try after
+    /// a lost answer, could give back what another call has spent.
+    pub(crate) async fn give_back(self) {
+        if self.take.finally().await != Answer::Given(Verdict::Granted) {
+            return;
+        }
+        let give_back = self.backends.limit_store().give_back(&self.charges);
+        if let Err(error) = self.backends.ask(LIMIT_STORE, give_back).await {
+            tracing::warn!(target: "funccall", cause = error.cause(), "an unused budget was not given back");
+        }
     }
 }
 

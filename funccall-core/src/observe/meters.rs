@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use metrics::{Key, Label, Level, Metadata};
 
-use crate::ErrorCode;
+use crate::{ErrorCode, Output, ToolError};
 
 static METADATA: Metadata<'static> = Metadata::new("funccall", Level::INFO, Some(module_path!()));
 
@@ -21,6 +21,15 @@ pub(crate) enum Outcome {
 const OUTCOMES: usize = 24;
 
 impl Outcome {
+    #[inline]
+    pub(crate) fn of(result: &Result<Output, ToolError>) -> Self {
+        match result {
+            Ok(output) if output.is_replay() => Self::Replay,
+            Ok(_) => Self::Ok,
+            Err(error) => Self::Error(error.code()),
+        }
+    }
+
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Ok => "ok",
@@ -57,7 +66,7 @@ impl Meters {
         Self { tool: tool.into(), keys: Default::default() }
     }
 
-    /// Calls that were refused before step 5 have no `duration`: they would drown the real ones.
+    /// Calls that were not admitted have no `duration`: they would drown the real ones.
     #[inline]
     pub(crate) fn count(&self, outcome: Outcome, duration: Option<Duration>) {
         let [calls, latency] = &**self.keys[outcome.index()].get_or_init(|| self.keys_for(outcome));

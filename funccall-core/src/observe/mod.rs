@@ -2,7 +2,8 @@
 
 mod meters;
 mod refusals;
-pub(crate) mod watch;
+mod report;
+mod watch;
 
 use std::sync::Arc;
 
@@ -10,6 +11,7 @@ use tokio::time::Instant;
 
 use self::meters::{Meters, Outcome};
 use self::refusals::Refusals;
+pub(crate) use self::watch::{Observed, Watch};
 use crate::backends::Backends;
 use crate::context::Scope;
 use crate::settings::Settings;

@@ -1,58 +1,43 @@
-//! Step 5: the span, the log, the metrics and the audit events of one call.
+//! When a call is reported: as it starts, as it is answered or dropped, and if it ends after that.
 
 use std::time::Duration;
 
+use tracing::Span;
 use tracing::field::Empty;
 use tracing::level_filters::LevelFilter;
-use tracing::{Level, Span};
 
 use super::Observer;
 use super::meters::Outcome;
+use super::report::{LONGEST_ID, Report};
 use crate::audit::{AuditEvent, AuditKind};
+use crate::context::{ChainEnd, Parting};
 use crate::guards::CallRef;
-use crate::text::{excerpt, is_plain};
-use crate::{Call, ErrorCode, Guard, Output, ToolError};
-
-/// Ids and causes come from outside, and may be of any length.
-const LONGEST_ID: usize = 128;
-const LONGEST_TEXT: usize = 4096;
+use crate::text::excerpt;
+use crate::{Guard, Output, ToolError};
 
 /// A call, and its tool's observer.
 #[derive(Clone, Copy)]
-pub(crate) struct Run<'a> {
+pub(crate) struct Observed<'a> {
     pub(crate) call: CallRef<'a>,
     pub(crate) observer: &'a Observer,
 }
 
-/// Reports a call exactly once, even if its future is dropped.
+/// The same on the caller's side, which has the span.
 pub(crate) struct Watch<'a> {
-    run: Run<'a>,
-    call: &'a Call,
-    span: Option<Span>,
-    is_reported: bool,
+    pub(crate) observed: Observed<'a>,
+    pub(crate) sent: &'a str,
+    pub(crate) span: Option<&'a Span>,
 }
 
-impl<'a> Watch<'a> {
-    #[inline]
-    pub(crate) fn new(run: Run<'a>, call: &'a Call) -> Self {
-        Self { run, call, span: None, is_reported: false }
-    }
-
-    pub(crate) fn refused(&mut self, mut error: ToolError) -> ToolError {
-        self.is_reported = true;
-        let CallRef { backends, context, .. } = self.run.call;
-        self.run.observer.refused(backends, context.scope(), &mut error, context.arrived());
-        error
-    }
-
+impl Watch<'_> {
     /// Whether anyone listens, so that the call needs its span.
     #[inline]
     pub(crate) fn is_traced() -> bool {
-        LevelFilter::current() >= Level::INFO
+        LevelFilter::current() >= tracing::Level::INFO
     }
 
-    pub(crate) fn open(&mut self) -> Span {
-        let (tool, context) = (&self.run.call.tool, self.run.call.context);
+    pub(crate) fn open_span(&self) -> Span {
+        let CallRef { tool, context, .. } = self.observed.call;
         let (caller, tenant) = (context.caller().id(), context.caller().tenant());
         let span = tracing::info_span!(
             target: "funccall",
@@ -72,188 +57,115 @@ impl<'a> Watch<'a> {
             conversions = Empty,
         );
         tracing::info!(target: "funccall", parent: &span, tool = tool.name(), caller, tenant, trace_id = context.trace_id(), "tool call started");
-        self.span.insert(span).clone()
+        span
     }
 
-    /// Completes `result`, and returns the audit event to write.
+    /// Reports the caller's answer, and returns the audit event to write.
     #[inline]
-    pub(crate) fn finish(
-        &mut self,
-        result: &mut Result<Output, ToolError>,
-    ) -> Option<Box<AuditEvent>> {
-        self.is_reported = true;
-        let context = self.run.call.context;
-        let duration = context.arrived().elapsed();
-        match result {
-            Ok(output) => {
-                (output.duration, output.attempts) = (duration, context.attempt());
-                output.tokens_used = context.tokens_used();
-            }
-            Err(error) => self.complete(error),
-        }
-        self.report(AuditKind::Finished, Some(result), duration)
-    }
-
-    #[cold]
-    fn complete(&self, error: &mut ToolError) {
-        // Middleware may have given up on a call that is still queued.
-        self.run.call.context.abandon();
-        scrub(self.run, error, &self.call.arguments);
-        error.mark_as_answer();
-        if let Some(request) = error.approval_mut() {
-            request.call = Some(self.call.clone());
-        }
-    }
-
-    #[inline]
-    fn report(
+    pub(crate) fn finished(
         &self,
-        kind: AuditKind,
-        result: Option<&Result<Output, ToolError>>,
+        result: &Result<Output, ToolError>,
         duration: Duration,
     ) -> Option<Box<AuditEvent>> {
-        let report = Report { run: self.run, sent: &self.call.arguments, result, duration };
-        self.run.observer.meters.count(report.outcome(), Some(duration));
-        if LevelFilter::current() != LevelFilter::OFF {
-            report.log(self.span.as_ref().unwrap_or(&Span::none()));
+        let (outcome, error) = (Outcome::of(result), result.as_ref().err());
+        let report = Report { observed: self.observed, sent: self.sent, outcome, error, duration };
+        self.count_and_log(&report);
+        let call = self.observed.call;
+        // With no trail, no step has run that could outlive the call.
+        if call.backends.audit.is_none() && call.context.trail_so_far().is_none() {
+            return None;
         }
-        self.run.call.backends.audit.is_some().then(|| Box::new(report.event(kind)))
+        self.finished_event(report)
+    }
+
+    /// The log has what the caller got. The audit trail has what the chain did, whatever middleware
+    /// made of it.
+    fn finished_event(&self, report: Report<'_>) -> Option<Box<AuditEvent>> {
+        let call = self.observed.call;
+        let mut parting = call.context.trail().parting.lock();
+        parting.caller_has_left = true;
+        let end = parting.end.clone();
+        drop(parting);
+        call.backends.audit.as_ref()?;
+        let report = end.as_ref().map_or(report, |end| self.observed.report_of(self.sent, end));
+        Some(Box::new(report.event(AuditKind::Finished)))
+    }
+
+    /// Reports a call whose future was dropped.
+    #[cold]
+    pub(crate) fn cancelled(&self) {
+        let (observed, call) = (self.observed, self.observed.call);
+        let report = observed.report(self.sent, Outcome::Cancelled);
+        self.count_and_log(&report);
+        let event = call.backends.audit.is_some().then(|| report.event(AuditKind::Cancelled));
+        let mut parting = call.context.trail().parting.lock();
+        parting.caller_has_left = true;
+        parting.last_write = event.and_then(|event| call.backends.audit_later(event));
+        observed.settle(self.sent, &mut parting);
+    }
+
+    #[inline]
+    fn count_and_log(&self, report: &Report<'_>) {
+        self.observed.observer.meters.count(report.outcome, Some(report.duration));
+        if LevelFilter::current() != LevelFilter::OFF {
+            report.log(self.span.unwrap_or(&Span::none()));
+        }
     }
 }
 
-impl Drop for Watch<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.is_reported {
-            self.run.call.context.abandon();
-            if let Some(event) =
-                self.report(AuditKind::Cancelled, None, self.run.call.context.arrived().elapsed())
-            {
-                self.run.call.backends.audit_later(*event);
+impl<'a> Observed<'a> {
+    /// The event that must be written before a write runs.
+    pub(crate) fn starting(self, text: &str) -> AuditEvent {
+        self.report(text, Outcome::Ok).event(AuditKind::Starting)
+    }
+
+    /// Notes how the chain ended. The first word counts, since it is the nearest to the body.
+    pub(crate) fn ended(self, text: &str, result: &Result<Output, ToolError>, has_started: bool) {
+        let mut parting = self.call.context.trail().parting.lock();
+        if parting.end.is_none() {
+            let is_replay = result.as_ref().is_ok_and(Output::is_replay);
+            parting.end =
+                Some(ChainEnd { error: result.as_ref().err().cloned(), is_replay, has_started });
+            self.settle(text, &mut parting);
+        }
+    }
+
+    /// A body's ending and its caller's leaving come in either order. The second one reports the
+    /// outcome, so that the trail never ends at `cancelled` when more is known.
+    fn settle(self, text: &str, parting: &mut Parting) {
+        let is_due = |end: &ChainEnd| parting.caller_has_left && end.has_started;
+        let Some(mut end) = parting.end.clone().filter(is_due) else { return };
+        if let Some(error) = &mut end.error {
+            self.scrub(error, text);
+        }
+        let report = self.report_of(text, &end);
+        report.log(&Span::current());
+        self.call.backends.audit_after(parting.last_write.take(), report.event(AuditKind::Settled));
+    }
+
+    /// Takes the call's secrets out of an error that the app's own code worded.
+    pub(crate) fn scrub(self, error: &mut ToolError, sent: &str) {
+        let CallRef { tool, context, backends } = self.call;
+        if matches!(error.guard(), None | Some(Guard::Check | Guard::Middleware)) {
+            // Repair or middleware may have changed how a secret is spelt.
+            let accepted = context.accepted(sent).filter(|text| *text != sent);
+            for text in [Some(sent), accepted].into_iter().flatten() {
+                tool.contract.scrub(error, text, &backends.settings);
             }
         }
     }
-}
 
-/// Takes the call's secrets out of an error that the app's own code worded.
-fn scrub(run: Run<'_>, error: &mut ToolError, sent: &str) {
-    if matches!(error.guard(), None | Some(Guard::Check | Guard::Middleware)) {
-        for text in
-            [sent].into_iter().chain(run.call.context.accepted(sent).filter(|text| *text != sent))
-        {
-            run.call.tool.contract.scrub(error, text, &run.call.backends.settings);
-        }
-    }
-}
-
-/// The event that must be written before a write runs.
-pub(crate) fn starting(run: Run<'_>, text: &str) -> AuditEvent {
-    Report { run, sent: text, result: None, duration: run.call.context.arrived().elapsed() }
-        .event(AuditKind::Starting)
-}
-
-/// Reports a call that ended after its caller had stopped waiting.
-pub(crate) fn settled(run: Run<'_>, text: &str, mut result: Result<Output, ToolError>) {
-    if let Err(error) = &mut result {
-        scrub(run, error, text);
-    }
-    let report = Report {
-        run,
-        sent: text,
-        result: Some(&result),
-        duration: run.call.context.arrived().elapsed(),
-    };
-    report.log(&Span::current());
-    run.call.backends.audit_later(report.event(AuditKind::Settled));
-}
-
-struct Report<'a> {
-    run: Run<'a>,
-    sent: &'a str,
-    result: Option<&'a Result<Output, ToolError>>,
-    duration: Duration,
-}
-
-impl Report<'_> {
-    #[inline]
-    fn outcome(&self) -> Outcome {
-        match self.result {
-            Some(Ok(output)) if output.is_replay => Outcome::Replay,
-            Some(Ok(_)) => Outcome::Ok,
-            Some(Err(error)) => Outcome::Error(error.code()),
-            None => Outcome::Cancelled,
-        }
+    fn report(self, sent: &'a str, outcome: Outcome) -> Report<'a> {
+        let duration = self.call.context.arrived().elapsed();
+        Report { observed: self, sent, outcome, error: None, duration }
     }
 
-    fn error(&self) -> Option<&ToolError> {
-        self.result?.as_ref().err()
-    }
-
-    /// Arguments that failed validation are never shown: a secret may sit under a misspelt key.
-    fn arguments(&self) -> Option<String> {
-        let (text, settings) =
-            (self.run.call.context.accepted(self.sent)?, &self.run.call.backends.settings);
-        if !self.run.observer.may_be_sensitive && is_plain(text) {
-            return Some(text.into());
-        }
-        Some(self.run.call.tool.contract.redacted(text, settings))
-    }
-
-    fn log(&self, span: &Span) {
-        let (context, outcome) = (self.run.call.context, self.outcome());
-        if let Some(error_type) = outcome.error_type() {
-            span.record("error.type", error_type).record("otel.status_code", "ERROR");
-        }
-        if let Some(conversions) = context.trail_so_far().and_then(|trail| trail.conversions.get())
-        {
-            span.record("conversions", conversions);
-        }
-        macro_rules! finished {
-            ($level:ident) => {
-                tracing::event!(
-                    target: "funccall",
-                    parent: span,
-                    Level::$level,
-                    tool = self.run.call.tool.name(),
-                    caller = context.caller().id(),
-                    tenant = context.caller().tenant(),
-                    trace_id = context.trace_id(),
-                    outcome = outcome.as_str(),
-                    attempts = context.attempt(),
-                    duration_ms = self.duration.as_micros() as f64 / 1000.0,
-                    tokens_used = context.tokens_used(),
-                    arguments = self.arguments().map(|json| tracing::field::display(excerpt(&json, LONGEST_TEXT))),
-                    error = self.error().map(|error| excerpt(error.message(), LONGEST_TEXT)),
-                    cause = self.error().and_then(ToolError::cause).map(|cause| excerpt(cause, LONGEST_TEXT)),
-                    "tool call finished"
-                )
-            };
-        }
-        match outcome {
-            Outcome::Error(ErrorCode::Internal | ErrorCode::OutcomeUnknown) => finished!(ERROR),
-            Outcome::Error(_) => finished!(WARN),
-            _ => finished!(INFO),
-        }
-    }
-
-    fn event(&self, kind: AuditKind) -> AuditEvent {
-        let (context, caller) = (self.run.call.context, self.run.call.context.caller());
-        let mut event = AuditEvent::about(
-            kind,
-            Some(self.run.call.tool.name()),
-            Some(caller.id()),
-            caller.tenant(),
-        );
-        event.trace_id = Some(context.trace_id().into());
-        event.call_id = context.call_id().map(|id| excerpt(id, LONGEST_ID));
-        event.arguments = self.arguments();
-        event.error = self.error().map(ToolError::code);
-        event.guard = self.error().and_then(ToolError::guard);
-        event.approver = context.trail_so_far().and_then(|trail| trail.approver.get().cloned());
-        event.idempotency_key = context.idempotency_key().map(Into::into);
-        event.replay = matches!(self.outcome(), Outcome::Replay);
-        event.attempts = context.attempt();
-        event.duration_us = self.duration.as_micros() as u64;
-        event
+    fn report_of(self, sent: &'a str, end: &'a ChainEnd) -> Report<'a> {
+        let outcome = match &end.error {
+            Some(error) => Outcome::Error(error.code()),
+            None if end.is_replay => Outcome::Replay,
+            None => Outcome::Ok,
+        };
+        Report { error: end.error.as_ref(), ..self.report(sent, outcome) }
     }
 }

@@ -158,6 +158,17 @@ impl RegistryBuilder {
         self.with(|backends| backends.settings.max_media_bytes = bytes)
     }
 
+    /// The most bytes of arguments in one audit event. Longer ones are shortened, and the event
+    /// [says so](crate::audit::AuditEvent::is_cut). The default is 64 KiB.
+    pub fn max_audit_bytes(self, bytes: usize) -> Self {
+        self.with(|backends| backends.settings.max_audit_bytes = bytes)
+    }
+
+    /// The most repeats that may wait for one idempotency key in this process. The default is 10,000.
+    pub fn max_waiting_repeats(self, repeats: usize) -> Self {
+        self.with(|backends| backends.settings.max_waiting_repeats = repeats)
+    }
+
     /// Keeps rate limits and budgets in `store`, so that they hold across processes.
     pub fn limit_store(self, store: impl LimitStore) -> Self {
         self.with(|backends| backends.limits = Some(Box::new(store)))

@@ -128,10 +128,15 @@ impl Charge {
 
 pub(crate) trait ErasedLimits: Send + Sync {
     fn take<'a>(&'a self, charges: &'a [Charge]) -> BoxFuture<'a, Result<Verdict, BoxError>>;
+    fn give_back<'a>(&'a self, charges: &'a [Charge]) -> BoxFuture<'a, Result<(), BoxError>>;
 }
 
 impl<S: LimitStore> ErasedLimits for S {
     fn take<'a>(&'a self, charges: &'a [Charge]) -> BoxFuture<'a, Result<Verdict, BoxError>> {
         Box::pin(async move { LimitStore::take(self, charges).await })
+    }
+
+    fn give_back<'a>(&'a self, charges: &'a [Charge]) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(async move { LimitStore::give_back(self, charges).await })
     }
 }

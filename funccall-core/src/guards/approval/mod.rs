@@ -17,9 +17,12 @@
 //! In every state the record expires at the time that was set when the call first asked. Each
 //! arrow is one compare-and-swap, so of two calls or two people who race, one wins.
 
+mod ask;
 mod desk;
 mod options;
-pub(crate) mod record;
+mod record;
+mod spellings;
+mod ticket;
 
 use std::time::Duration;
 
@@ -28,6 +31,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::desk::{Desk, all_waiting};
 pub use self::options::Approval;
 pub(crate) use self::options::Condition;
+pub(crate) use self::ticket::Spending;
 use super::changes::{Changes, Risk, duration, json};
 use super::setup::Setup;
 use super::{Guards, Rules, Stage};

@@ -58,6 +58,32 @@ impl ApprovalRecord {
     }
 }
 
+/// Leads from a call's shortest spelling to the request, which is stored under the spelling that
+/// was sent. Releases that do not know pointers never read one.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Pointer {
+    version: Version<1>,
+    /// The request's digest.
+    pub(super) request: String,
+}
+
+impl Pointer {
+    /// It is written before its request, and must not expire before it.
+    const GRACE: Duration = Duration::from_secs(60);
+
+    pub(super) fn to(digest: &str, ttl: Duration) -> Record {
+        encode(
+            "pointer",
+            &Self { version: Version, request: digest.into() },
+            Some(ttl + Self::GRACE),
+        )
+    }
+}
+
+pub(super) fn pointer_key(digest: &str) -> String {
+    format!("approval-pointer/{digest}")
+}
+
 impl From<ApprovalRecord> for ApprovalRequest {
     fn from(record: ApprovalRecord) -> Self {
         let ApprovalRecord { id, tool, caller, tenant, arguments, by, expires_at, .. } = record;

@@ -18,6 +18,7 @@ pub(crate) struct KeyEntry {
 pub(super) fn compare(old: &KeyEntry, new: &KeyEntry, changes: &mut Changes<'_>) {
     changes.note(Risk::KeysMiss, "idempotency key", &old.key, &new.key);
     changes.note(Risk::KeysMiss, "idempotency per", old.per.as_str(), new.per.as_str());
+    // Both kinds of digest are looked under, but only while the registry has its `digest_key`.
     changes.note(Risk::KeysMiss, "key covers a secret", old.uses_digest_key, new.uses_digest_key);
     let risk = Risk::looser_if(new.ttl_ms < old.ttl_ms);
     changes.note(risk, "idempotency ttl", duration(old.ttl_ms), duration(new.ttl_ms));

@@ -20,14 +20,23 @@
 //! `unknown` never does. Each arrow is one compare-and-swap on a body that names its owner, so a
 //! call can only ever change its own record.
 
+mod acquire;
+mod claim;
 mod entry;
+mod key;
+mod line;
 mod options;
-pub(crate) mod record;
+mod record;
 mod unknown;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::acquire::Acquired;
+pub(crate) use self::claim::{Claim, Outcome};
 use self::entry::KeyEntry;
+pub(crate) use self::key::Key;
+use self::line::Lines;
 pub use self::options::Idempotency;
 pub use self::unknown::UnknownOutcome;
 use super::changes::{Changes, Risk, json};
@@ -43,7 +52,8 @@ use crate::schema::vet::has_reference;
 pub(crate) struct RunOnce {
     options: Option<Idempotency>,
     /// Then its digest is made with the app's `digest_key`.
-    pub(crate) key_may_cover_secret: bool,
+    key_may_cover_secret: bool,
+    lines: Arc<Lines>,
 }
 
 impl Guards {

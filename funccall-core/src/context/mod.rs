@@ -1,12 +1,17 @@
-use std::collections::BTreeSet;
+mod progress;
+mod scope;
+mod trail;
+
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use tokio::time::Instant;
 
+pub use self::progress::Progress;
+pub(crate) use self::scope::Scope;
+pub(crate) use self::trail::{BodyCells, ChainEnd, Parting, Trail};
 use crate::Caller;
-use crate::inject::TypeMap;
 use crate::text::random_id;
 
 /// What is known about the call that is running. A tool takes it as `&Context`.
@@ -35,60 +40,11 @@ struct CallState {
     call_id: Option<String>,
     started: Instant,
     deadline: Option<Instant>,
-    phase: AtomicU8,
+    body: BodyCells,
     is_validated: AtomicBool,
     attempt: AtomicU32,
     tokens: AtomicU64,
     trail: OnceLock<Box<Trail>>,
-}
-
-/// What a toolbox knows about its request.
-#[derive(Clone)]
-pub(crate) struct Scope {
-    pub(crate) caller: Caller,
-    pub(crate) states: Arc<TypeMap>,
-    pub(crate) extensions: TypeMap,
-    pub(crate) only: Option<BTreeSet<String>>,
-    pub(crate) trace_id: OnceLock<String>,
-    pub(crate) deadline: Option<Instant>,
-    pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
-}
-
-/// What inner steps leave for the log and the audit trail. Most calls never allocate it.
-#[derive(Default)]
-pub(crate) struct Trail {
-    /// The validated text, where it is not the text that was sent.
-    arguments: OnceLock<String>,
-    pub(crate) conversions: OnceLock<String>,
-    pub(crate) approver: OnceLock<String>,
-    pub(crate) idempotency_key: OnceLock<String>,
-}
-
-const WAITING: u8 = 0;
-const STARTED: u8 = 1;
-const ABANDONED: u8 = 2;
-
-impl Scope {
-    pub(crate) fn new(caller: Caller, states: Arc<TypeMap>) -> Self {
-        Self {
-            caller,
-            states,
-            extensions: TypeMap::default(),
-            only: None,
-            trace_id: OnceLock::new(),
-            deadline: None,
-            on_progress: None,
-        }
-    }
-
-    pub(crate) fn trace_id(&self) -> &str {
-        self.trace_id.get_or_init(random_id)
-    }
-
-    #[inline]
-    pub(crate) fn includes(&self, tool: &str) -> bool {
-        self.only.as_ref().is_none_or(|only| only.contains(tool))
-    }
 }
 
 impl Context {
@@ -181,7 +137,7 @@ impl Context {
             call_id,
             started,
             deadline,
-            phase: AtomicU8::new(WAITING),
+            body: BodyCells::default(),
             is_validated: AtomicBool::new(false),
             attempt: AtomicU32::new(0),
             tokens: AtomicU64::new(0),
@@ -232,21 +188,9 @@ impl Context {
         self.0.attempt.store(attempt, Ordering::Relaxed);
     }
 
-    /// Claims the right to start the body. It fails once the caller was told that it did not run.
     #[inline]
-    pub(crate) fn start(&self) -> bool {
-        self.leave_waiting(STARTED)
-    }
-
-    /// Makes sure that the body never starts. It fails if the body already has.
-    pub(crate) fn abandon(&self) -> bool {
-        self.leave_waiting(ABANDONED)
-    }
-
-    #[inline]
-    fn leave_waiting(&self, to: u8) -> bool {
-        let moved = self.0.phase.compare_exchange(WAITING, to, Ordering::AcqRel, Ordering::Acquire);
-        moved.map_or_else(|phase| phase == to, |_| true)
+    pub(crate) fn body_cells(&self) -> &BodyCells {
+        &self.0.body
     }
 }
 
@@ -257,47 +201,5 @@ impl fmt::Debug for Context {
             .field("call_id", &self.call_id())
             .field("attempt", &self.attempt())
             .finish_non_exhaustive()
-    }
-}
-
-/// How far a running tool has come. See [`Context::report_progress`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct Progress {
-    done: f64,
-    total: Option<f64>,
-    message: Option<String>,
-}
-
-impl Progress {
-    /// `done` units of work so far. Each report should be larger than the last.
-    pub fn new(done: impl Into<f64>) -> Self {
-        Self { done: done.into(), total: None, message: None }
-    }
-
-    /// Sets how many units there are in all.
-    #[must_use]
-    pub fn of(self, total: impl Into<f64>) -> Self {
-        Self { total: Some(total.into()), ..self }
-    }
-
-    /// Adds a few words for a person.
-    #[must_use]
-    pub fn with_message(self, message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..self }
-    }
-
-    /// The units done.
-    pub fn done(&self) -> f64 {
-        self.done
-    }
-
-    /// The units in all, if known.
-    pub fn total(&self) -> Option<f64> {
-        self.total
-    }
-
-    /// The words for a person.
-    pub fn message(&self) -> Option<&str> {
-        self.message.as_deref()
     }
 }

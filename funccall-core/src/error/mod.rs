@@ -1,7 +1,10 @@
+mod inner;
+
 use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
 
+pub(crate) use self::inner::{CHECK_BEFORE_REPEAT, NOTHING_WAS_DONE};
 use crate::{ApprovalRequest, ErrorCode, Guard};
 
 /// Any error, as a policy, a store or an audit sink returns it.
@@ -25,6 +28,11 @@ pub struct ToolError(Box<Details>);
 #[derive(Clone)]
 struct Details {
     code: ErrorCode,
+    /// What went wrong, without a word on whether the tool ran.
+    reason: Cow<'static, str>,
+    /// What that means for the model. The chain replaces it once it knows what ran.
+    advice: &'static str,
+    /// Those two, joined.
     message: Cow<'static, str>,
     cause: Option<String>,
     retryable: bool,
@@ -39,17 +47,17 @@ struct Details {
 impl ToolError {
     /// The job cannot be done, and nothing has changed. The model reads `message`.
     pub fn failed(message: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::Failed, message.to_string())
+        Self::new(ErrorCode::Failed, or_if_blank(message, "The tool could not do this."))
     }
 
     /// The arguments break a rule that the schema cannot state. The model reads `message`.
     pub fn invalid_arguments(message: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::InvalidArguments, message.to_string())
+        Self::new(ErrorCode::InvalidArguments, or_if_blank(message, "The arguments are not valid."))
     }
 
     /// The caller may not do this. The model reads `message`.
     pub fn forbidden(message: impl fmt::Display) -> Self {
-        Self::new(ErrorCode::Forbidden, message.to_string())
+        Self::new(ErrorCode::Forbidden, or_if_blank(message, "The user may not do this."))
     }
 
     /// Nothing happened, and it is safe to try again. This is the one error that `retry` repeats.
@@ -62,9 +70,17 @@ impl ToolError {
 
     /// Something unexpected went wrong. Only the log sees `cause`.
     pub fn internal(cause: impl fmt::Display) -> Self {
-        let message =
-            "The tool failed unexpectedly. Check whether it took effect before any repeat.";
-        Self::new(ErrorCode::Internal, message).caused_by(cause)
+        let error = Self::new(ErrorCode::Internal, "The tool failed unexpectedly.");
+        error.advising(CHECK_BEFORE_REPEAT).caused_by(cause)
+    }
+
+    /// The action may or may not have taken effect, as when a payment provider does not answer.
+    /// It is never retried, and under `idempotency` it blocks the key. The model reads `message`.
+    pub fn outcome_unknown(message: impl fmt::Display) -> Self {
+        let reason = or_if_blank(message, "The tool could not learn how its action ended.");
+        Self::new(ErrorCode::OutcomeUnknown, reason).advising(
+            " The action may have taken effect. Check whether it did before you do anything else.",
+        )
     }
 
     /// The caller must wait, for a limit of your own or of a service behind the tool.
@@ -116,97 +132,12 @@ impl ToolError {
     pub fn to_json(&self) -> String {
         self.to_json_with(self.message())
     }
+}
 
-    pub(crate) fn to_json_with(&self, message: &str) -> String {
-        let (code, retryable) = (self.code(), self.is_retryable());
-        let message = serde_json::Value::from(message);
-        format!(r#"{{"error":{{"code":"{code}","message":{message},"retryable":{retryable}}}}}"#)
-    }
-
-    #[cold]
-    pub(crate) fn new(code: ErrorCode, message: impl Into<Cow<'static, str>>) -> Self {
-        use ErrorCode::{RateLimited, Timeout, Unavailable};
-        Self(Box::new(Details {
-            code,
-            message: message.into(),
-            cause: None,
-            retryable: matches!(code, RateLimited | Timeout | Unavailable),
-            transient: false,
-            is_answer: false,
-            retry_after: None,
-            guard: None,
-            approval: None,
-        }))
-    }
-
-    pub(crate) fn unavailable(what: &str, cause: impl fmt::Display) -> Self {
-        let message = format!("{what} is unavailable, so nothing was done. Try again shortly.");
-        Self::new(ErrorCode::Unavailable, message).caused_by(cause)
-    }
-
-    pub(crate) fn throttled(why: &str, wait: Duration) -> Self {
-        // Rounded up, so that a caller who waits as told gets through.
-        let shown = match wait.as_nanos().div_ceil(1_000_000) as u64 {
-            millis @ ..1000 => Duration::from_millis(millis),
-            millis => Duration::from_secs(millis.div_ceil(1000)),
-        };
-        let message = format!("{why} Try again in {}.", humantime::format_duration(shown));
-        let mut error = Self::new(ErrorCode::RateLimited, message);
-        error.0.retry_after = Some(wait);
-        error
-    }
-
-    pub(crate) fn caused_by(mut self, cause: impl fmt::Display) -> Self {
-        // The alternate form prints an `anyhow` error's whole chain.
-        self.0.cause = Some(format!("{cause:#}"));
-        self
-    }
-
-    pub(crate) fn by(mut self, guard: Guard) -> Self {
-        self.0.guard.get_or_insert(guard);
-        self
-    }
-
-    /// Drops the marks of another call's refusal, which the app's code has passed on.
-    pub(crate) fn by_the_tool(mut self) -> Self {
-        self.0.guard = None;
-        self.0.approval = None;
-        self
-    }
-
-    pub(crate) fn mark_as_answer(&mut self) {
-        self.0.is_answer = true;
-    }
-
-    pub(crate) fn is_answer(&self) -> bool {
-        self.0.is_answer
-    }
-
-    pub(crate) fn permanent(mut self) -> Self {
-        self.0.retryable = false;
-        self
-    }
-
-    pub(crate) fn is_transient(&self) -> bool {
-        self.0.transient
-    }
-
-    pub(crate) fn awaiting(mut self, request: ApprovalRequest) -> Self {
-        self.0.approval = Some(Box::new(request));
-        self
-    }
-
-    pub(crate) fn approval_mut(&mut self) -> Option<&mut ApprovalRequest> {
-        self.0.approval.as_deref_mut()
-    }
-
-    pub(crate) fn rewrite(&mut self, rewrite: impl Fn(&str) -> String) {
-        // A borrowed message is a constant of ours, and quotes nothing.
-        if let Cow::Owned(message) = &mut self.0.message {
-            *message = rewrite(message);
-        }
-        self.0.cause = self.0.cause.as_deref().map(rewrite);
-    }
+/// A model can do nothing with an empty message, and some providers refuse one.
+fn or_if_blank(message: impl fmt::Display, usual: &'static str) -> Cow<'static, str> {
+    let message = message.to_string();
+    if message.trim().is_empty() { usual.into() } else { message.into() }
 }
 
 impl fmt::Display for ToolError {

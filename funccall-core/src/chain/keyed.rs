@@ -1,0 +1,98 @@
+//! A call with `idempotency`: it gets an earlier call's result, or the key and a task of its own.
+//!
+//! The task is there so that dropping the call cannot cut a payment off from its record.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use super::effects::{Weighed, by, launch};
+use super::state::{Effect, KeyHolder};
+use super::taken::{Taken, handover};
+use super::{Run, advice};
+use crate::contain::contain;
+use crate::guards::idempotency::{Acquired, Claim, Key, Outcome};
+use crate::{Guard, Output, ToolError};
+
+type Reply = oneshot::Sender<Result<Output, ToolError>>;
+
+pub(super) async fn once(
+    run: Run<'_>,
+    key: Key,
+    weighed: Weighed,
+    text: &str,
+) -> Result<Output, ToolError> {
+    let no_runtime = || ToolError::internal("`idempotency` needs a running tokio runtime");
+    tokio::runtime::Handle::try_current().map_err(|_| no_runtime())?;
+    let on_busy = || run.body().key_is_held_by(KeyHolder::AnotherCall);
+    let claim =
+        match key.acquire(run.context.due(), on_busy).await.map_err(by(Guard::Idempotency))? {
+            Acquired::Claim(claim) => claim,
+            Acquired::Replay(output) => {
+                run.body().replay();
+                return Ok(output);
+            }
+        };
+    run.body().key_is_held_by(KeyHolder::ThisCall);
+    let (reply, result) = oneshot::channel();
+    let (owned, text) = (run.to_owned(), text.to_owned());
+    let task = async move { see_through(owned.as_run(), claim, weighed, &text, reply).await };
+    run.backends.spawn(task.in_current_span());
+    result.await.unwrap_or_else(|_| Err(no_runtime()))
+}
+
+async fn see_through(
+    run: Run<'_>,
+    claim: Arc<Claim>,
+    weighed: Weighed,
+    text: &str,
+    mut reply: Reply,
+) {
+    // In a task of its own, so that a body which blocks its thread keeps its lease. It ends when
+    // this function does, so the lease also lasts while the outcome is being written.
+    let mut renewal = JoinSet::new();
+    renewal.spawn(claim.clone().renew().in_current_span());
+    // Tokio keeps the newest task for this thread, where no other worker can take it.
+    tokio::task::yield_now().await;
+
+    let mut taken = Taken::new(run);
+    let work = contain(run.context.due(), launch(run, weighed, text, &mut taken, Some(&claim)));
+    let result = tokio::select! {
+        biased;
+        () = left_before_the_start(run, &mut reply) => Err(advice::deadline_passed()),
+        outcome = work => outcome.unwrap_or_else(|stopped| Err(super::stopped(stopped))),
+    };
+    let result = run.end(result, text);
+    let outcome = match (&result, run.body().effect()) {
+        (Ok(output), _) => Outcome::Done(output.clone()),
+        (Err(_), Effect::Unknown | Effect::Done) => Outcome::Unknown,
+        (Err(_), _) if run.body().has_started() => Outcome::DidNothing,
+        (Err(_), _) => Outcome::NeverStarted,
+    };
+
+    let returns = taken.give_back();
+    let wait_until = if returns.store_is_silent { Instant::now() } else { handover(run) };
+    let (tried, first_try) = oneshot::channel();
+    let tidy_up = async {
+        // Before the key is freed, so that a waiting repeat finds the approval back.
+        let bound = Instant::now() + run.backends.settings.store_timeout;
+        let _ = contain(Some(bound), returns.finished()).await;
+        claim.finish(outcome, tried).await;
+    };
+    let answer = async {
+        let _ = contain(Some(wait_until), first_try).await;
+        let _ = reply.send(result);
+    };
+    tokio::join!(tidy_up, answer);
+}
+
+/// Ends if the caller stops waiting before the body has started. A started body runs on.
+async fn left_before_the_start(run: Run<'_>, reply: &mut Reply) {
+    reply.closed().await;
+    if !run.body().abandon() {
+        std::future::pending::<()>().await;
+    }
+}

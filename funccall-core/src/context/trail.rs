@@ -1,0 +1,47 @@
+//! What the steps of one call leave for each other.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU8};
+
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
+
+use crate::ToolError;
+
+/// What inner steps leave for the log and the audit trail. Most calls never allocate it.
+#[derive(Default)]
+pub(crate) struct Trail {
+    /// The validated text, where it is not the text that was sent.
+    pub(super) arguments: OnceLock<String>,
+    pub(crate) conversions: OnceLock<String>,
+    pub(crate) approver: OnceLock<String>,
+    pub(crate) idempotency_key: OnceLock<String>,
+    pub(crate) parting: Mutex<Parting>,
+}
+
+/// What the chain and its caller each tell the other, since either may end first.
+#[derive(Default)]
+pub(crate) struct Parting {
+    pub(crate) end: Option<ChainEnd>,
+    pub(crate) caller_has_left: bool,
+    /// The task that writes the call's latest audit event, which a later event must follow.
+    pub(crate) last_write: Option<JoinHandle<()>>,
+}
+
+/// How the steps inside the middleware ended.
+#[derive(Clone)]
+pub(crate) struct ChainEnd {
+    pub(crate) error: Option<ToolError>,
+    pub(crate) is_replay: bool,
+    pub(crate) has_started: bool,
+}
+
+/// Storage for `chain::state`, which alone knows what it means. It is here so that a call needs
+/// one allocation.
+#[derive(Default)]
+pub(crate) struct BodyCells {
+    pub(crate) progress: AtomicU8,
+    pub(crate) key_holder: AtomicU8,
+    /// An earlier attempt stopped part way.
+    pub(crate) has_done_some: AtomicBool,
+}

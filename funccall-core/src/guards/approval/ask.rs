@@ -1,0 +1,150 @@
+//! The call's side: finds the request for this call, or makes one.
+
+use std::time::SystemTime;
+
+use futures_util::future::try_join_all;
+
+use super::record::{ApprovalRecord, Decision, Pointer, pointer_key, store_key};
+use super::spellings::Spellings;
+use super::ticket::{Ticket, gone};
+use super::{Approval, Approvals};
+use crate::backends::Stored;
+use crate::digest::{Digest, Kinds};
+use crate::guards::CallRef;
+use crate::handler::Facts;
+use crate::text::{excerpt, random_id};
+use crate::version::Version;
+use crate::{ErrorCode, ToolError};
+
+const WAITING: &str = "This call waits for a person's approval, and has not run. Tell the user. \
+                       Do not repeat it, split it or try variations.";
+/// The most characters of a rejection's reason that the model reads.
+const LONGEST_REASON: usize = 500;
+
+impl Approvals {
+    /// The step: the approval for this call, if it needs one. Without one, a request is left waiting.
+    pub(crate) async fn require(
+        &self,
+        call: CallRef<'_>,
+        facts: &Facts,
+        text: &str,
+    ) -> Result<Option<Ticket>, ToolError> {
+        let Some(options) = self.0.as_ref().filter(|_| !facts.is_exempt_from_approval) else {
+            return Ok(None);
+        };
+        let sent = call.tool.contract.canonical(text, &call.backends.settings)?;
+        let asking = Asking { call, options, spellings: Spellings::of(call.tool, &sent) };
+        let request = match asking.find().await? {
+            Some(request) => request,
+            None => asking.make(text).await?,
+        };
+        if let Some(person) = &request.body.decided_by {
+            call.context.trail().approver.get_or_init(|| person.clone());
+        }
+        match request.body.state {
+            Decision::Approved => Ok(Some(Ticket::new(call.backends, request))),
+            Decision::Pending => {
+                Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING)
+                    .awaiting(request.body.into()))
+            }
+            Decision::Rejected => {
+                let reason = excerpt(request.body.reason.as_deref().unwrap_or(""), LONGEST_REASON);
+                Err(ToolError::forbidden(format_args!(
+                    "A person rejected this call. Do not try variations. Reason: {reason}"
+                )))
+            }
+        }
+    }
+}
+
+struct Asking<'a> {
+    call: CallRef<'a>,
+    options: &'a Approval,
+    spellings: Spellings,
+}
+
+impl Asking<'_> {
+    /// A request binds the tool, the caller, the approver and the arguments, and nothing less.
+    fn digests(&self, arguments: &str) -> Kinds {
+        let (tool, caller) = (self.call.tool, self.call.context.caller());
+        let (tenant, by) =
+            (caller.tenant().unwrap_or(""), self.options.by.as_deref().unwrap_or(""));
+        let parts = ["approval", tool.name(), tenant, caller.id(), by, arguments];
+        let digest_key = self.call.backends.digest_key.as_deref();
+        Digest::both_kinds(digest_key, tool.contract.has_secrets(), &parts)
+    }
+
+    /// Looks under each spelling and both kinds of digest, since the tool may have changed.
+    async fn find(&self) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        let direct = self.spellings.likely.iter().flat_map(|spelling| self.digests(spelling).all());
+        let direct = try_join_all(direct.map(|digest| self.read(digest)));
+        let pointers = self.digests(&self.spellings.shortest).all();
+        let pointers = pointers.filter(|_| self.call.tool.is_derived);
+        let pointed_to = try_join_all(pointers.map(|digest| self.follow(digest)));
+        let (direct, pointed_to) = tokio::try_join!(direct, pointed_to)?;
+        // An older release may have stored several. Then a rejection outweighs the others.
+        let weight = |found: &Stored<ApprovalRecord>| match found.body.state {
+            Decision::Rejected => 0,
+            Decision::Approved => 1,
+            Decision::Pending => 2,
+        };
+        Ok(direct.into_iter().chain(pointed_to).flatten().min_by_key(weight))
+    }
+
+    async fn read(&self, digest: String) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        self.call.backends.read(&store_key(&digest)).await
+    }
+
+    async fn follow(&self, digest: String) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        match self.call.backends.read::<Pointer>(&pointer_key(&digest)).await? {
+            Some(pointer) => self.read(pointer.body.request).await,
+            None => Ok(None),
+        }
+    }
+
+    async fn make(&self, text: &str) -> Result<Stored<ApprovalRecord>, ToolError> {
+        let CallRef { tool, context, backends } = self.call;
+        let digest = self.digests(&self.spellings.as_sent).written;
+        // First, so that no request is ever stored without its pointer.
+        if self.spellings.as_sent != self.spellings.shortest
+            && let Some(request) = self.point_to(&digest).await?
+        {
+            return Ok(request);
+        }
+        let body = ApprovalRecord {
+            version: Version,
+            id: format!("{digest}-{}", random_id()),
+            state: Decision::Pending,
+            tool: tool.name.clone(),
+            caller: context.caller().id().into(),
+            tenant: context.caller().tenant().map(Into::into),
+            arguments: tool.contract.stored(text, &backends.settings).0,
+            by: self.options.by.clone(),
+            expires_at: SystemTime::now() + self.options.ttl,
+            decided_by: None,
+            reason: None,
+        };
+        // Whoever wins a race to ask, both callers then read the same request.
+        let pending = body.encode(Some(self.options.ttl));
+        backends.replace(&store_key(&digest), None, Some(&pending)).await?;
+        self.read(digest).await?.ok_or_else(gone)
+    }
+
+    /// Leaves a pointer to `digest` under the shortest spelling. Returns the request of another
+    /// spelling instead, if one has been made since this call looked.
+    async fn point_to(&self, digest: &str) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        let backends = self.call.backends;
+        let key = pointer_key(&self.digests(&self.spellings.shortest).written);
+        let old = backends.read::<Pointer>(&key).await?;
+        if let Some(old) = &old
+            && let Some(request) = self.read(old.body.request.clone()).await?
+        {
+            return Ok(Some(request));
+        }
+        let new = Pointer::to(digest, self.options.ttl);
+        if backends.replace(&key, old.as_ref().map(|old| &old.record), Some(&new)).await? {
+            return Ok(None);
+        }
+        self.find().await
+    }
+}

@@ -1,0 +1,67 @@
+//! The ways to write one call, so that a rejected call cannot come back in another spelling.
+
+use crate::ToolInfo;
+use crate::arguments::json::Json;
+use crate::schema::place::Place;
+
+/// With more optional parameters than this, only the likely mixes of `null`s are tried.
+const MOST_MIXED: usize = 3;
+
+/// Each is canonical JSON text.
+pub(super) struct Spellings {
+    /// A request is stored under this one, which is where every release looks for it.
+    pub(super) as_sent: String,
+    /// The one that all the others come to: with no member that only states its default.
+    pub(super) shortest: String,
+    /// Those under which a request may be stored with nothing pointing to it, these two included.
+    pub(super) likely: Vec<String>,
+}
+
+impl Spellings {
+    pub(super) fn of(tool: &ToolInfo, sent: &Json) -> Self {
+        let as_sent = sent.to_string();
+        // A run-time tool gets the JSON itself, and to it `null` may mean "clear this field".
+        if !tool.is_derived {
+            return Self { shortest: as_sent.clone(), likely: vec![as_sent.clone()], as_sent };
+        }
+        let mut shortest = sent.clone();
+        tool.contract.drop_defaults(&mut shortest);
+        let mut likely = vec![as_sent.clone()];
+        for nulls in likely_nulls(&Place::root(tool.schema()), &shortest) {
+            let spelling = with_nulls(&shortest, &nulls);
+            if !likely.contains(&spelling) {
+                likely.push(spelling);
+            }
+        }
+        Self { as_sent, shortest: shortest.to_string(), likely }
+    }
+}
+
+/// Sets of the parameters that a model may have sent as `null`, the empty set included.
+fn likely_nulls<'s>(root: &Place<'s>, shortest: &Json) -> Vec<Vec<&'s str>> {
+    let is_left_out =
+        |name: &&str| shortest.get(name).is_none() && root.member(name).allows("null");
+    let mut optional: Vec<_> = root.declared().filter(is_left_out).collect();
+    optional.sort_unstable();
+    optional.dedup();
+    if optional.len() > MOST_MIXED {
+        // A model in strict mode sends them all, and a secret may be newer than the request.
+        let not_secret = optional.iter().copied().filter(|name| !root.member(name).is_secret());
+        return vec![Vec::new(), not_secret.collect(), optional];
+    }
+    let mut sets = vec![Vec::new()];
+    for name in optional {
+        let with_it: Vec<_> = sets.iter().map(|set| [set.as_slice(), &[name]].concat()).collect();
+        sets.extend(with_it);
+    }
+    sets
+}
+
+fn with_nulls(shortest: &Json, names: &[&str]) -> String {
+    let mut spelling = shortest.clone();
+    if let Json::Object(members) = &mut spelling {
+        members.extend(names.iter().map(|name| ((*name).to_owned(), Json::Null)));
+    }
+    spelling.canonicalize();
+    spelling.to_string()
+}

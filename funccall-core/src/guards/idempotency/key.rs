@@ -1,0 +1,101 @@
+//! Where a call's key is stored, and whether a stored call was the same one.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::RunOnce;
+use super::line::Lines;
+use super::record::{KeyRecord, KeyState};
+use crate::backends::Backends;
+use crate::digest::Digest;
+use crate::duration::millis;
+use crate::guards::CallRef;
+use crate::handler::Facts;
+use crate::text::random_id;
+use crate::version::Version;
+use crate::{ErrorCode, Output, ToolError};
+
+/// One call's key, before it is claimed.
+pub(crate) struct Key {
+    pub(super) backends: Arc<Backends>,
+    pub(super) lines: Arc<Lines>,
+    /// What this call would store, under its own digest.
+    pub(super) record: KeyRecord,
+    /// A tool that gains or loses a secret changes between a plain and a keyed digest. This is the
+    /// kind that it does not write, where another version of it may have left a record.
+    pub(super) other_digest: Option<String>,
+    /// All the arguments, in one spelling.
+    arguments: String,
+}
+
+impl RunOnce {
+    /// The first half of the step. It is `None` for a tool without `idempotency`.
+    pub(crate) fn key(
+        &self,
+        call: CallRef<'_>,
+        facts: &Facts,
+        text: &str,
+    ) -> Result<Option<Key>, ToolError> {
+        let Some(options) = &self.options else { return Ok(None) };
+        let (tool, caller, settings) = (call.tool, call.context.caller(), &call.backends.settings);
+        let [tenant, id] = caller.scope(options.per)?;
+        let mut parts = vec!["idempotency", tool.name(), options.per.as_str(), tenant, id];
+        parts.extend(facts.key.iter().map(String::as_str));
+        let digest_key = call.backends.digest_key.as_deref();
+        let digests = Digest::both_kinds(digest_key, self.key_may_cover_secret, &parts);
+        call.context.trail().idempotency_key.get_or_init(|| digests.written.clone());
+
+        // Without its defaults, so that a new optional parameter changes no fingerprint.
+        let mut all = tool.contract.canonical(text, settings)?;
+        tool.contract.drop_defaults(&mut all);
+        let arguments = all.to_string();
+        let (without_secrets, holds_secret) = tool.contract.stored(text, settings);
+        let record = KeyRecord {
+            version: Version,
+            state: KeyState::Reserved,
+            owner: random_id(),
+            tool: tool.name.clone(),
+            caller: caller.id().into(),
+            tenant: caller.tenant().map(Into::into),
+            arguments: without_secrets,
+            fingerprint: fingerprint(
+                digest_key.filter(|_| holds_secret),
+                &digests.written,
+                &arguments,
+            ),
+            time: SystemTime::now(),
+            lease_ms: millis(settings.lease),
+            ttl_ms: millis(options.ttl),
+            result: None,
+            key: digests.written,
+        };
+        let (backends, lines) = (call.backends.clone(), self.lines.clone());
+        Ok(Some(Key { backends, lines, record, other_digest: digests.other, arguments }))
+    }
+}
+
+impl Key {
+    /// The answer to this call, given an earlier one that is no longer running.
+    pub(super) fn replay(&self, earlier: &KeyRecord) -> Result<Output, ToolError> {
+        let Some(result) = &earlier.result else {
+            let message = "An earlier call with these values may or may not have taken effect, so \
+                           this one did not run. Do not repeat it or try variations: a person must \
+                           check first.";
+            return Err(ToolError::new(ErrorCode::OutcomeUnknown, message));
+        };
+        // A parameter may have become a secret since, or stopped being one.
+        let is_same_call = [None, self.backends.digest_key.as_deref()]
+            .into_iter()
+            .any(|key| fingerprint(key, &earlier.key, &self.arguments) == earlier.fingerprint);
+        if !is_same_call {
+            let message = "This was already done, by an earlier call whose other arguments \
+                           differed. It was not done again. Do not try variations.";
+            return Err(ToolError::new(ErrorCode::Conflict, message));
+        }
+        Ok(Output { is_replay: true, ..Output::from_json(result.json.clone(), result.is_content) })
+    }
+}
+
+fn fingerprint(digest_key: Option<&[u8]>, key: &str, arguments: &str) -> String {
+    Digest::keyed(digest_key, &["arguments", key, arguments]).hex()
+}
