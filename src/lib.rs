@@ -14,6 +14,7 @@ pub mod redis;
 mod sql;
 #[cfg(feature = "sqlite")]
 pub mod sqlite;
+pub mod testing;
 
 pub use funccall_core::*;
 /// See [the manual](guide::attribute) for every option.

@@ -10,4 +10,5 @@ mod middleware;
 mod property;
 mod rate_limit;
 mod registry;
+mod testing;
 mod toolset;
