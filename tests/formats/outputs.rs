@@ -1,5 +1,6 @@
 //! Reading and changing a result part by part.
 
+use funccall::store::{MemoryRecords, RecordStore};
 use funccall::{
     Call, Caller, Content, DynamicTool, ErrorCode, Format, Idempotency, Output, Part, Per,
     Registry, Stop, Toolbox,
@@ -66,12 +67,26 @@ async fn a_replay_keeps_the_json_beside_the_parts() {
     let tool = DynamicTool::builder("get", "Get.", schema, |_, _| async { Ok(card()) })
         .auth()
         .idempotency(Idempotency::new(["id"], Per::Tenant));
-    let registry = Registry::builder().tool(tool.build()).build().unwrap();
+    let store = MemoryRecords::new();
+    let registry =
+        Registry::builder().tool(tool.build()).record_store(store.clone()).build().unwrap();
     let toolbox = registry.toolbox(&user("alice", &["get"]));
     let first = call(&toolbox, "get", r#"{"id":1}"#).await.unwrap();
     let replay = call(&toolbox, "get", r#"{"id":1}"#).await.unwrap();
     assert_eq!((replay.json(), replay.parts()), (first.json(), card().parts().to_vec()));
     assert_eq!(replay.json(), r#"{"email":"ann@example.com","name":"Ann"}"#);
+
+    // The first release reads a list of `Part`s there, and skips members that it does not know.
+    let record: Value = store.list("done").await.unwrap()[0].body().parse().unwrap();
+    let fixture =
+        read_json(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/result-with-json.json"));
+    let stored = |result: &Value| result["json"].as_str().unwrap().parse::<Value>().unwrap();
+    assert_eq!(
+        (&record["version"], &record["result"]["is_content"]),
+        (&json!(1), &fixture["is_content"])
+    );
+    assert_eq!(stored(&record["result"]), stored(&fixture));
+    assert_eq!(serde_json::from_value::<Vec<Part>>(stored(&fixture)).unwrap(), card().parts());
 
     let changed = replay.map_json(|value| *value = json!(1)).unwrap();
     assert!(changed.is_replay());
