@@ -3,6 +3,7 @@
 mod access;
 mod attribute;
 mod batch;
+mod clients;
 #[path = "../common/mod.rs"]
 mod common;
 mod deadline;

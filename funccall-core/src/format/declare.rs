@@ -41,6 +41,18 @@ pub(super) struct Declaration<'a> {
     pub(super) is_strict: bool,
 }
 
+impl Format {
+    /// Hands each tool's name, description and schema to `make`, with no provider's wrapping.
+    pub(crate) fn export_with<'a, T>(
+        self,
+        tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
+        mut make: impl FnMut(&str, &str, Value) -> T,
+    ) -> Result<Vec<T>, ExportError> {
+        let declared = all(self, tools, false)?.into_iter();
+        Ok(declared.map(|one| make(&one.name, one.tool.description(), one.schema)).collect())
+    }
+}
+
 pub(super) fn all<'a>(
     format: Format,
     tools: impl ExactSizeIterator<Item = &'a ToolInfo>,

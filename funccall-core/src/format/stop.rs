@@ -1,8 +1,8 @@
 //! Why a reply ended, and which of its calls that keeps from running.
 
-use super::Reply;
-use crate::ToolError;
+use super::{Reply, anthropic};
 use crate::text::quoted;
+use crate::{Call, ToolError};
 
 /// Why a model's reply ended, for [`Toolbox::answer`](crate::Toolbox::answer).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +41,33 @@ impl Stop {
                 Self::Refused => call.refusal = Some(refusal(reply.stop_reason.as_deref())),
             }
         }
+    }
+}
+
+/// With Anthropic's, these are every provider's words. None means one thing to one of them and
+/// another thing to another.
+const OTHERS_NORMAL: &[&str] = &[
+    "complete",
+    "completed",
+    "eos",
+    "eos_token",
+    "function_call",
+    "stop",
+    "tool_call",
+    "tool_calls",
+];
+const OTHERS_CUT_OFF: &[&str] =
+    &["continuation", "incomplete", "length", "max_output_tokens", "model_length"];
+
+impl Reply {
+    /// A reply that another client has read, with the reason that some provider gave for its end.
+    pub(crate) fn parsed_with_reason(
+        calls: impl IntoIterator<Item = Call>,
+        reason: Option<&str>,
+    ) -> Self {
+        let normal = [anthropic::NORMAL, OTHERS_NORMAL].concat();
+        let cut_off = [anthropic::CUT_OFF, OTHERS_CUT_OFF].concat();
+        Self::parsed(calls, Stop::Complete).stop(&reason.into(), &normal, &cut_off)
     }
 }
 

@@ -64,6 +64,27 @@ impl ToolList {
         format.export(self.iter(), true)
     }
 
+    /// The tools in a client's own type. `make` gets each one's name, description and schema, as
+    /// `format` accepts them. Give the same format to [`Toolbox::answer`], which undoes any renaming.
+    ///
+    /// ```
+    /// # fn show(tools: funccall::ToolList) -> Result<(), funccall::ExportError> {
+    /// let lines = tools.export_with(funccall::Format::OpenAiChat, |name, description, schema| {
+    ///     format!("{name}: {description} {schema}")
+    /// })?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// If there are more tools than the provider takes, or a schema that it cannot express.
+    pub fn export_with<T>(
+        &self,
+        format: Format,
+        make: impl FnMut(&str, &str, Value) -> T,
+    ) -> Result<Vec<T>, ExportError> {
+        format.export_with(self.iter(), make)
+    }
+
     /// The tools as Markdown, for any system prompt.
     pub fn prompt(&self) -> String {
         let mut text = String::from("# Tools\n");

@@ -46,6 +46,27 @@ impl Toolbox {
         self.run_reply(format, Reply::parsed(calls, stop)).await
     }
 
+    /// [`answer`](Self::answer), for a client that passes on the provider's own word for why the
+    /// reply ended, such as `length` or `MAX_TOKENS`. It may be any provider's, whatever `format`
+    /// is. As in [`respond`](Self::respond), a word that is not known stops every call, and a whole
+    /// reply with no reason is complete.
+    ///
+    /// ```
+    /// # async fn run(toolbox: &funccall::Toolbox, calls: Vec<funccall::Call>) {
+    /// let format = funccall::Format::OpenAiChat;
+    /// let turn = toolbox.answer_with_reason(format, calls, Some("content_filter")).await;
+    /// assert!(turn.answers().all(|answer| answer.is_error()));
+    /// # }
+    /// ```
+    pub async fn answer_with_reason(
+        &self,
+        format: Format,
+        calls: impl IntoIterator<Item = Call>,
+        reason: Option<&str>,
+    ) -> Turn {
+        self.run_reply(format, Reply::parsed_with_reason(calls, reason)).await
+    }
+
     /// Starts reading a streamed reply.
     pub fn stream(&self, format: Format) -> ReplyStream {
         let tools = self.clone();
