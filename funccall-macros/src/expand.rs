@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::{Error, Result, ReturnType};
+use syn::{Error, Result};
 
 use crate::options::{Options, Tool};
 use crate::owner::{self, Owner};
@@ -91,10 +91,7 @@ fn entry(tool: &Tool<'_>) -> Expansion {
 fn describe(spec: &Ident, tool: &Tool<'_>) -> TokenStream {
     let krate = &tool.options.crate_path;
     let docs = tool.options.description.lines(tool.function);
-    let returned = match &tool.function.sig.output {
-        ReturnType::Type(_, ty) => tool.resolve_type(ty),
-        ReturnType::Default => quote!(()),
-    };
+    let returned = tool.resolve_type(&tool.function.returned());
     let calls = tool.options.each().flat_map(|option| option.spec_calls(tool));
     let needs = tool.parameters.iter().filter_map(|parameter| {
         let call = need(parameter, tool)?;

@@ -6,7 +6,7 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use syn::{Attribute, FnArg, Meta, Signature};
+use syn::{Attribute, FnArg, Meta, Signature, parse_quote};
 
 use crate::options::Tool;
 use crate::owner::{self, Owner};
@@ -33,19 +33,31 @@ pub(crate) fn place(tool: &Tool<'_>) -> Placed {
     }
     let krate = &tool.options.crate_path;
     let kept = attrs.iter().filter(|a| is_any_of(a, &["doc", "cfg", "deprecated", "allow"]));
+    let stub = stub_signature(tool.function);
     let in_place = quote! {
         #[cfg(test)]
         #plain
         #[cfg(not(test))]
         #[allow(dead_code, unused_variables, unused_mut, clippy::all, clippy::pedantic, clippy::nursery)]
         #(#kept)*
-        #vis #sig where for<'a> #krate::__private::Guarded<'a>: #krate::__private::Direct { loop {} }
+        #vis #stub where for<'a> #krate::__private::Guarded<'a>: #krate::__private::Direct { loop {} }
     };
     let hidden = match tool.owner {
         Some(owner) => in_private_trait(owner, tool.function, &body),
         None => quote!(#[cfg(not(test))] #(#attrs)* #sig #body),
     };
     Placed { in_place, hidden }
+}
+
+/// An `async fn`'s future would carry the unmet bound, and `.await` would report it twice more.
+fn stub_signature(function: &Function) -> Signature {
+    let written = &function.sig;
+    if written.asyncness.is_none() {
+        return written.clone();
+    }
+    let returned = function.returned();
+    let output = parse_quote!(-> ::core::future::Pending<#returned>);
+    Signature { asyncness: None, output, ..written.clone() }
 }
 
 /// The statement `let value = body(arguments);`, wherever the body was put.

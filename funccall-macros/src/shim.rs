@@ -138,6 +138,8 @@ impl Shim<'_> {
         let calls = tool.options.checks.iter().map(|check| check.statement(tool, &borrow));
         Some(quote! {
             fn check<'a>(&'a self, #context: &'a #krate::Context) -> ::core::option::Option<#private::Work<'a, ()>> {
+                #[allow(unused_imports)]
+                use #private::{Later as _, Now as _};
                 ::core::option::Option::Some(::std::boxed::Box::pin(async move {
                     #(#calls)*
                     ::core::result::Result::Ok(())

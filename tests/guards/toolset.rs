@@ -6,8 +6,8 @@ use funccall::ErrorCode::{
     ApprovalRequired, Forbidden, InvalidArguments, RateLimited, Timeout, UnknownTool,
 };
 use funccall::{
-    Access, Caller, Next, Output, Registry, Request, State, ToolError, ToolInfo, Toolbox, Tools,
-    tool, tools,
+    Access, Caller, Format, Next, Output, Registry, Request, State, ToolError, ToolInfo, Toolbox,
+    Tools, tool, tools,
 };
 use serde_json::{Value, json};
 
@@ -253,6 +253,17 @@ fn the_manifest_has_tags_and_direct_only_where_used_and_calls_direct_looser() {
         &["orders_audit: direct false -> true", "orders_hours: tags [old] -> [orders]"],
     );
     assert_has(other, &["nap: direct true -> false"]);
+}
+
+#[tokio::test]
+async fn mcp_lists_and_runs_a_method_like_any_tool() {
+    let alice = alice(&orders(&Runs::default())).only_tagged(["money"]);
+    let export = alice.list().await.unwrap().export(Format::Mcp).unwrap();
+    let [(name, schema)] = &declared(Format::Mcp, &export)[..] else { panic!("{export}") };
+    assert_eq!((name.as_str(), &schema["required"]), ("orders_refund", &json!(["refund"])));
+    let request = reply(Format::Mcp, &[(name, &refund("alice", 42).to_string())]);
+    let answers = alice.respond(Format::Mcp, &request).await.unwrap().messages();
+    assert_eq!(answers[0]["result"]["content"][0]["text"], "42");
 }
 
 mod functions {

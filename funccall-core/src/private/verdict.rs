@@ -1,50 +1,32 @@
-//! Lets a `check` be async or not.
+//! Lets a `check` be async or not. The choice is made by method lookup, as in `returns`.
 
 use std::future::{Ready, ready};
 
+use super::returns::Type;
 use crate::ToolError;
 
-/// What a check returns. `Kind` only keeps the two impls apart, and the compiler infers it.
-///
-/// Only `()` passes, so that a check which answers `Ok(false)` does not compile.
-#[diagnostic::on_unimplemented(
-    message = "a check must return `Result<(), ToolError>`",
-    label = "this returns something else",
-    note = "return `Ok(())` to let the call through, and `Err(ToolError::forbidden(\"…\"))` to refuse it"
-)]
-pub trait Verdict<Kind> {
-    /// What there is to wait for.
-    type Wait;
-
-    /// The verdict as a future.
-    fn wait(self) -> Self::Wait;
-}
-
-/// The kind of a check that is not async.
-pub struct Now;
-
-/// The kind of an async check.
-pub struct Later;
-
-#[diagnostic::do_not_recommend]
-impl Verdict<Now> for Result<(), ToolError> {
-    type Wait = Ready<Self>;
-
-    fn wait(self) -> Self::Wait {
-        ready(self)
+/// What an async check returns.
+pub trait Later<F: IntoFuture> {
+    /// The future as it is.
+    fn funccall_wait(&self, returned: F) -> F::IntoFuture {
+        returned.into_future()
     }
 }
 
-#[diagnostic::do_not_recommend]
-impl<F: IntoFuture<Output = Result<(), ToolError>>> Verdict<Later> for F {
-    type Wait = F::IntoFuture;
+impl<F: IntoFuture> Later<F> for Type<F> {}
 
-    fn wait(self) -> Self::Wait {
-        self.into_future()
+/// What any other check returns.
+pub trait Now<T> {
+    /// The value, as a future that is ready.
+    fn funccall_wait(&self, returned: T) -> Ready<T> {
+        ready(returned)
     }
 }
 
-/// Waits for a check, if it is async.
-pub fn verdict<Kind, V: Verdict<Kind>>(returned: V) -> V::Wait {
-    returned.wait()
+impl<T> Now<T> for &Type<T> {}
+
+/// Fixes what a check returns, so that one which answers `Ok(false)` does not compile.
+#[inline]
+pub fn passed(check: Result<(), ToolError>) -> Result<(), ToolError> {
+    check
 }

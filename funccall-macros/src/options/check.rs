@@ -1,7 +1,7 @@
 //! `check = owns(caller, request.id)` and `check = self.owns(caller, order_id)`: the app's own
 //! rule about one call's arguments.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::parse::ParseStream;
 use syn::spanned::Spanned;
@@ -132,8 +132,15 @@ impl Check {
         };
         let arguments = self.arguments.iter().map(|place| place.reference(tool, borrow));
         let krate = &tool.options.crate_path;
-        let verdict = source::located(quote!(#krate::__private::verdict), place);
-        quote_spanned!(source::at(&place)=> #verdict(#callee(#(#arguments),*)).await?;)
+        let call = quote_spanned!(source::at(&place)=> #callee(#(#arguments),*));
+        let private = source::located(quote!(#krate::__private), place);
+        let value = Ident::new("value", Span::mixed_site().located_at(place));
+        // The `match` keeps what the call borrows alive until the check is over.
+        quote_spanned! {source::at(&place)=>
+            #private::passed(match #call {
+                #value => (&#private::Type::of(&#value)).funccall_wait(#value).await,
+            })?;
+        }
     }
 }
 

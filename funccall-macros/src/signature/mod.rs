@@ -7,7 +7,7 @@ mod types;
 use proc_macro2::{Group, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Error, FnArg, Result, Safety, Signature, Visibility};
+use syn::{Attribute, Error, FnArg, Result, ReturnType, Safety, Signature, Visibility};
 
 pub(crate) use self::argument::Argument;
 pub(crate) use self::parameter::{Origin, Parameter};
@@ -42,6 +42,14 @@ impl Function {
     /// Our own words for a failure to parse one.
     pub(crate) fn expected(error: &Error) -> Error {
         Error::new(error.span(), "`#[tool]` goes on a fn with a body")
+    }
+
+    /// The type after `->`, or `()`.
+    pub(crate) fn returned(&self) -> TokenStream {
+        match &self.sig.output {
+            ReturnType::Type(_, ty) => ty.to_token_stream(),
+            ReturnType::Default => quote!(()),
+        }
     }
 
     /// The fn without its registry entry, which may have been all that used it or a parameter.
