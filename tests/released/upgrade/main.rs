@@ -168,6 +168,22 @@ async fn a_released_record_with_a_secret_is_found() {
     assert_eq!((new.call("pay", &invoice("4321")).await, runs.count()), (refused("conflict"), 1));
 }
 
+#[tokio::test]
+async fn a_released_key_is_found_after_its_digest_changed_kind() {
+    for (before, after) in [(App::Plain, App::WithPin), (App::WithPin, App::Plain)] {
+        let folder = tempfile::tempdir().unwrap();
+        let pair = Pair::start(&sqlite(&folder), before, after).await;
+        let Pair { old, new, runs } = &pair;
+        let invoice = |id: &str, cents: u64| json!({"id": id, "cents": cents});
+        let first = old.call("pay", &invoice("paid", 5)).await;
+        assert_eq!(new.call("pay", &invoice("paid", 5)).await, replay_of(first));
+        assert_eq!(new.call("pay", &invoice("paid", 6)).await, refused("conflict"));
+        old.call("pay", &invoice("lost", 0)).await;
+        assert_eq!(new.call("pay", &invoice("lost", 0)).await, refused("outcome_unknown"));
+        assert_eq!(runs.count(), 2);
+    }
+}
+
 /// Requests that the released replica stored: one approved, one rejected, and one that waits.
 async fn finds_released_requests(old: App, new: App, arguments: fn(u8) -> Value) {
     let folder = tempfile::tempdir().unwrap();
@@ -199,11 +215,34 @@ async fn released_approvals_and_rejections_are_found() {
 }
 
 #[tokio::test]
+async fn released_requests_are_found_after_a_tool_gains_its_first_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let Pair { old, new, .. } = Pair::start(&sqlite(&folder), App::Plain, App::WithPin).await;
+    let [approved, rejected] = [1, 2].map(|account| json!({"account": account}));
+    old.approve(&held(old.call("close", &approved).await)).await;
+    old.reject(&held(old.call("close", &rejected).await)).await;
+    assert_eq!(new.call("close", &approved).await, Outcome::Ran("1".into()));
+    held(old.call("close", &approved).await);
+    assert_eq!(new.call("close", &rejected).await, refused("forbidden"));
+}
+
+#[tokio::test]
+async fn a_released_rejection_holds_when_an_absent_option_is_sent_as_null() {
+    for app in APPS {
+        let folder = tempfile::tempdir().unwrap();
+        let Pair { old, new, .. } = Pair::start(&sqlite(&folder), app, app).await;
+        old.reject(&held(old.call("close", &json!({"account": 1})).await)).await;
+        let respelt = json!({"account": 1, "note": null});
+        assert_eq!(new.call("close", &respelt).await, refused("forbidden"));
+    }
+}
+
+#[tokio::test]
 async fn a_released_replica_finds_todays_approvals_and_rejections() {
     for app in APPS {
         let folder = tempfile::tempdir().unwrap();
         let Pair { old, new, .. } = Pair::start(&sqlite(&folder), app, app).await;
-        let [approved, rejected] = [1, 2].map(|account| json!({"account": account}));
+        let [approved, rejected] = [json!({"account": 1}), json!({"account": 2, "note": null})];
         new.approve(&held(new.call("close", &approved).await)).await;
         new.reject(&held(new.call("close", &rejected).await)).await;
         assert_eq!(old.call("close", &approved).await, Outcome::Ran("1".into()));
