@@ -39,3 +39,16 @@ pub mod side_effects {}
 #[cfg(any(not(doctest), feature = "mcp"))]
 #[doc = page!("sign-in.md")]
 pub mod sign_in {}
+#[doc = page!("testing.md")]
+pub mod testing {}
+
+// funccall does not depend on these clients, so `integrations` compiles these pages' code.
+#[cfg(not(doctest))]
+#[doc = page!("async-openai.md")]
+pub mod async_openai {}
+#[cfg(not(doctest))]
+#[doc = page!("genai.md")]
+pub mod genai {}
+#[cfg(not(doctest))]
+#[doc = page!("rig.md")]
+pub mod rig {}

@@ -1,0 +1,8 @@
+//! Every client against a model server on loopback.
+
+mod manual;
+mod rig_hazards;
+mod server;
+mod shop;
+mod table;
+mod ways;
