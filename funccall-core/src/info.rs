@@ -46,7 +46,7 @@ impl ToolInfo {
         &self.description
     }
 
-    /// The JSON Schema that arguments are held to, before any provider's rewriting.
+    /// The JSON Schema that arguments are held to, as it was written or derived.
     pub fn schema(&self) -> &Value {
         self.contract.schema()
     }

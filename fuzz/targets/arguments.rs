@@ -1,9 +1,10 @@
-//! Whatever reaches a tool is valid, and valid JSON reaches it unchanged.
+//! Whatever reaches a tool is valid, and valid JSON reaches it unchanged. No schema or pattern makes
+//! registering, exporting or calling panic.
 #![no_main]
 
 use std::sync::LazyLock;
 
-use funccall::{Call, ErrorCode, Toolbox};
+use funccall::{Call, ErrorCode, Format, Toolbox};
 use funccall_fuzz::{block_on, echo, toolbox};
 use jsonschema::Validator;
 use serde_json::{Value, json};
@@ -28,6 +29,34 @@ static TOOLS: LazyLock<[(Validator, Toolbox); 3]> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    // Compiling a schema is slow, so only some inputs are one.
+    match text.split_at_checked(1) {
+        Some(("/", pattern)) => read_schema(json!({"properties": {"p": {"pattern": pattern}}})),
+        Some(("$", schema)) => schema.parse().into_iter().for_each(read_schema),
+        // Large values are searched for faults in another way.
+        Some(("*", item)) => {
+            read_arguments(&format!(r#"{{"r":{{"l":[{}{item}]}}}}"#, "1,".repeat(40)))
+        }
+        _ => read_arguments(text),
+    }
+});
+
+fn read_schema(schema: Value) {
+    let Some(toolbox) = toolbox(echo("t", schema).closed().backtracking_patterns(10_000)) else {
+        return;
+    };
+    let list = block_on(toolbox.list()).unwrap();
+    for format in [Format::OpenAiChat, Format::Gemini, Format::Mcp] {
+        drop(list.export_strict_where_possible(format));
+    }
+    for text in [r#"{"p":"aaaaaaaaaaaaaaaaaaaaaaaa <é>"}"#, r#"{"a":{"a":[null,"1"]},}"#] {
+        if let Err(error) = block_on(toolbox.call(Call::new("t", text))) {
+            assert_eq!(error.code(), ErrorCode::InvalidArguments, "{error:?}");
+        }
+    }
+}
+
+fn read_arguments(text: &str) {
     for (oracle, toolbox) in &*TOOLS {
         let sent =
             text.parse::<Value>().ok().filter(|sent| sent.is_object() && oracle.is_valid(sent));
@@ -52,7 +81,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             }
         }
     }
-});
+}
 
 /// `5.0` may become `5`, and `serde_json` may read a float a few bits off.
 fn is_same(a: &Value, b: &Value) -> bool {

@@ -69,3 +69,61 @@ async fn a_fault_in_long_arguments_is_still_named() {
         &["`a[1]` is out of range"],
     );
 }
+
+#[tokio::test]
+async fn long_arguments_list_their_first_ten_faults_wherever_they_are() {
+    let variant = |n: usize| json!({"type": "object", "properties": {"kind": {"const": format!("k{n}")}, "n": {"maximum": 9}}, "required": ["kind"]});
+    let items = json!({"type": "array", "items": {"oneOf": (0..20).map(variant).collect::<Vec<_>>()}, "maxItems": 5_000});
+    let toolbox = echo_box(json!({
+        "properties": {"all": {"anyOf": [{"$ref": "#/$defs/a%20list"}, {"type": "null"}]}, "id": {"type": "integer"}},
+        "required": ["id"],
+        "additionalProperties": false,
+        "$defs": {"a list": items},
+    }));
+    let list = |good: usize, bad: usize| {
+        [vec![json!({"kind": "K7", "n": 1}); good], vec![json!({"kind": "k7", "n": 10}); bad]]
+            .concat()
+    };
+    let message = async |sent| call(&toolbox, "echo", sent).await.unwrap_err().message().to_owned();
+    let ten: Vec<_> = (2_000..2_010)
+        .map(|at| format!("`all[{at}].n` is out of range: it must be at most 9"))
+        .collect();
+    assert_eq!(
+        message(json!({"id": 1, "all": list(2_000, 2_000)})).await,
+        format!("Invalid arguments: {}; and more.", ten.join("; "))
+    );
+    assert_has(
+        message(json!({"all": list(100, 1), "Id": 1})).await,
+        &[
+            "`id` is missing",
+            "`all[100].n` is out of range",
+            "`Id` is unknown (did you mean `id`?)",
+        ],
+    );
+    assert_eq!(
+        message(json!({"id": 1, "all": list(5_001, 0)})).await,
+        "Invalid arguments: `all` must have at most 5000 items."
+    );
+    assert_eq!(
+        message(json!({"id": list(100, 0)})).await,
+        "Invalid arguments: `id` must be an integer."
+    );
+}
+
+#[tokio::test]
+async fn a_long_enum_and_a_wide_object_are_read_like_short_ones() {
+    let names = |prefix: &str| (0..1_000).rev().map(|n| format!("{prefix}{n}")).collect::<Vec<_>>();
+    let toolbox = echo_box(json!({"properties": {"a": {"items": {"enum": names("é")}}}}));
+    for sent in [names("é"), names("É")] {
+        let output = call(&toolbox, "echo", json!({"a": sent})).await.unwrap();
+        assert_eq!(output.json(), json!({"a": names("é")}).to_string());
+    }
+    assert_eq!(code(&toolbox, "echo", json!({"a": ["é1000"]})).await, Err(InvalidArguments));
+    for keys in [1, 15, 16, 17, 40] {
+        let members: String = (0..keys).map(|n| format!(r#""k{n}":1,"#)).collect();
+        for twice in [0, keys - 1] {
+            let error = call(&toolbox, "echo", format!(r#"{{{members}"k{twice}":1}}"#)).await;
+            assert_has(error.unwrap_err().message(), &[&format!("`k{twice}` appears twice")]);
+        }
+    }
+}

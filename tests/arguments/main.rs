@@ -3,6 +3,8 @@
 mod cases;
 #[path = "../common/mod.rs"]
 mod common;
+mod foreign;
 mod limits;
+mod patterns;
 mod property;
 mod types;

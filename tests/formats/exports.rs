@@ -13,7 +13,7 @@ async fn export(name: &str, format: Format, strict: bool) -> Result<Value, Strin
         .map_err(|error| error.to_string())
 }
 
-async fn list_of(schemas: impl IntoIterator<Item = Value>) -> ToolList {
+pub async fn list_of(schemas: impl IntoIterator<Item = Value>) -> ToolList {
     let registry = Registry::builder().build().unwrap();
     for (at, schema) in schemas.into_iter().enumerate() {
         registry

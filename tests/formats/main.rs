@@ -7,6 +7,7 @@ mod exports;
 mod fragments;
 mod hermes;
 mod history;
+mod meaning;
 mod oracles;
 mod outputs;
 mod replies;

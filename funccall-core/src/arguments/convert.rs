@@ -1,145 +1,152 @@
 //! Converts a value only where its schema leaves exactly one lossless reading.
 
-use serde_json::Value;
-
+use super::guide::{Form, Guide, Spot, kinds, lower_case};
 use super::json::{Decimal, Json};
 use super::parse;
-use super::rule::EXACT;
-use crate::schema::place::{Place, Shape};
+use super::rule::{ARRAY, EXACT, INTEGER, NULL, NUMBER, OBJECT, STRING, kinds_named};
 use crate::text::excerpt;
 
 const MOST_NOTES: usize = 10;
+/// Far more than a refusal lists. Past this, the call is lost, and converting more is wasted.
+const MOST_MISFITS: usize = 100;
 
-pub(super) struct Converter {
+pub(super) struct Converter<'g> {
+    guide: &'g Guide,
     /// With conversion off, only the `null` that strict mode forces a model to send is taken.
     all_kinds: bool,
-    /// The top-level parameter in hand. Deeper keys could be part of a secret.
-    parameter: String,
+    /// Objects that fit none of their union's forms.
+    misfits: usize,
+    /// What was done to the top-level parameter in hand. Deeper keys could be part of a secret.
+    done: Vec<&'static str>,
+    has_fraction: bool,
+    outcome: Converted,
+}
+
+#[derive(Default)]
+pub(super) struct Converted {
     pub(super) notes: Vec<String>,
     /// A parameter with a fraction where an integer belongs. The validator reads floats, and so
     /// misses one that is very small.
     pub(super) fraction_in: Option<String>,
 }
 
-impl Converter {
-    pub(super) fn new(all_kinds: bool) -> Self {
-        Self { all_kinds, parameter: String::new(), notes: Vec::new(), fraction_in: None }
+impl<'g> Converter<'g> {
+    pub(super) fn new(guide: &'g Guide, all_kinds: bool) -> Self {
+        let outcome = Converted::default();
+        Self { guide, all_kinds, misfits: 0, done: Vec::new(), has_fraction: false, outcome }
     }
 
-    pub(super) fn arguments(&mut self, arguments: &mut Json, schema: &Value, depth: usize) {
+    pub(super) fn arguments(mut self, arguments: &mut Json, depth: usize) -> Converted {
         if let Json::Object(members) = arguments {
-            self.object(members, &Place::root(schema), depth, true);
+            self.object(members, &[self.guide.root()], depth, Self::report);
         }
+        self.outcome
     }
 
     /// `depth` is the nesting that this value may still have.
-    fn value(&mut self, value: &mut Json, place: &Place<'_>, depth: usize) {
+    fn value(&mut self, value: &mut Json, spots: &[&'g Spot], depth: usize) {
         if let Json::String(text) = value
             && self.all_kinds
-            && let Some(reading) = only_reading(text, place, depth)
+            && let Some(reading) = only_reading(text, spots, depth)
         {
             let is_string = matches!(reading, Json::String(_));
             self.note(if is_string { "letter case" } else { "value in a string" });
             *value = reading;
         }
         match value {
-            Json::Number(text) if !place.allows("number") && place.allows("integer") => {
-                let exact = Decimal::parse(text).filter(|exact| !exact.has_fraction());
-                if exact.is_none() {
-                    self.fraction_in.get_or_insert_with(|| self.parameter.clone());
-                }
-                let whole = exact.filter(|_| !may_be_rounded(text)).and_then(|exact| exact.whole());
-                if let Some(whole) = whole.filter(|whole| self.all_kinds && whole != text) {
-                    *text = whole;
-                    self.note("whole number as a float");
-                }
+            Json::Number(text) if kinds(spots) & (INTEGER | NUMBER) == INTEGER => {
+                self.integer(text)
             }
             Json::Array(items) => {
-                place.for_each_item(items, |item, place| {
-                    self.value(item, place, depth.saturating_sub(1))
-                });
+                let forms = self.guide.forms(spots, ARRAY);
+                let leading = forms.iter().map(|form| form.tuple_length()).max().unwrap_or(0);
+                let spots_at = |index| self.guide.inside(&forms, move |form| form.item(index));
+                let (leading, rest): (Vec<_>, _) =
+                    ((0..leading).map(spots_at).collect(), spots_at(leading));
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.value(item, leading.get(index).unwrap_or(&rest), depth.saturating_sub(1));
+                }
             }
-            Json::Object(members) => self.object(members, place, depth, false),
+            Json::Object(members) if self.misfits < MOST_MISFITS => {
+                self.object(members, spots, depth, |_, _| {});
+            }
             _ => {}
+        }
+    }
+
+    fn integer(&mut self, text: &mut String) {
+        if text != "-0" && !text.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) {
+            return;
+        }
+        let exact = Decimal::parse(text).filter(|exact| !exact.has_fraction());
+        self.has_fraction |= exact.is_none();
+        let whole = exact.filter(|_| !may_be_rounded(text)).and_then(|exact| exact.whole());
+        if let Some(whole) = whole.filter(|_| self.all_kinds) {
+            *text = whole;
+            self.note("whole number as a float");
         }
     }
 
     fn object(
         &mut self,
         members: &mut Vec<(String, Json)>,
-        place: &Place<'_>,
+        spots: &[&'g Spot],
         depth: usize,
-        top: bool,
+        after_member: fn(&mut Self, &str),
     ) {
-        let narrowed = (place.shapes().len() > 1).then(|| place.narrowed(|one| fits(members, one)));
-        let likely = narrowed.as_ref().unwrap_or(place);
+        let forms = self.guide.forms(spots, OBJECT);
+        let fitting = self.guide.fitting(&forms, members);
+        self.misfits += usize::from(fitting.is_empty());
+        let likely = if fitting.is_empty() { &forms } else { &fitting };
         members.retain_mut(|(key, value)| {
-            if top {
-                self.parameter = excerpt(key, 64);
-            }
-            let inner = likely.member(key);
-            let is_required = |shape: &Shape<'_>| shape.required().any(|name| name == key);
-            let stands_for_absent = *value == Json::Null
-                && !inner.allows("null")
-                && place.declared().any(|name| name == key)
-                && !likely.shapes().iter().all(is_required);
+            let inner = self.guide.inside(likely, |form| form.member(key));
+            let is_required = |form: &&Form| form.required.contains(key);
+            let stands_for_absent = matches!(value, Json::Null)
+                && kinds(&inner) & NULL == 0
+                && forms.iter().any(|form| form.members.contains_key(key))
+                && !likely.iter().all(is_required);
             if stands_for_absent {
                 self.note("null as absent");
             } else {
                 self.value(value, &inner, depth.saturating_sub(1));
             }
+            after_member(self, key);
             !stands_for_absent
         });
     }
 
-    fn note(&mut self, kind: &str) {
-        if self.notes.len() < MOST_NOTES {
-            let note = format!("{}: {kind}", self.parameter);
-            if !self.notes.contains(&note) {
-                self.notes.push(note);
-            }
+    fn note(&mut self, kind: &'static str) {
+        if !self.done.contains(&kind) {
+            self.done.push(kind);
         }
     }
-}
 
-/// Whether an object has the keys and the tag of one alternative.
-pub(super) fn fits(members: &[(String, Json)], one: &Place<'_>) -> bool {
-    let member_fits = |(key, value): &(String, Json)| {
-        let inner = one.member(key);
-        match value {
-            Json::Null => true,
-            Json::String(text) => inner.shapes().iter().any(|shape| match shape.choices() {
-                Some([Value::String(tag)]) => same_letters(tag, text),
-                _ => true,
-            }),
-            _ => !inner.shapes().is_empty(),
+    fn report(&mut self, parameter: &str) {
+        let Converted { notes, fraction_in } = &mut self.outcome;
+        let kinds = self.done.drain(..).take(MOST_NOTES - notes.len());
+        notes.extend(kinds.map(|kind| format!("{}: {kind}", excerpt(parameter, 64))));
+        if self.has_fraction {
+            fraction_in.get_or_insert_with(|| excerpt(parameter, 64));
         }
-    };
-    let is_present = |name: &str| members.iter().any(|(key, _)| key == name);
-    one.allows("object")
-        && one.shapes().iter().flat_map(Shape::required).all(is_present)
-        && members.iter().all(member_fits)
+    }
 }
 
 /// What a string stands for, if it is not allowed as it is and one other value is.
-fn only_reading(text: &str, place: &Place<'_>, depth: usize) -> Option<Json> {
-    let mut readings = Vec::new();
-    for shape in place.shapes().iter().filter(|shape| shape.allows("string")) {
-        for choice in shape.choices()?.iter().filter_map(Value::as_str) {
-            if choice == text {
+fn only_reading(text: &str, spots: &[&Spot], depth: usize) -> Option<Json> {
+    let mut choice = None;
+    for spot in spots {
+        let listed = spot.strings.as_ref()?;
+        let alike = if listed.is_empty() { None } else { listed.get(&lower_case(text)) };
+        for one in alike.into_iter().flatten() {
+            if one == text || *choice.get_or_insert(one) != one {
                 return None;
-            }
-            let reading = Json::String(choice.into());
-            if same_letters(choice, text) && !readings.contains(&reading) {
-                readings.push(reading);
             }
         }
     }
-    let parsed = parse::value(text, depth, &mut Vec::new()).ok();
-    readings.extend(parsed.filter(|value| {
-        !matches!(value, Json::Null | Json::String(_)) && place.allows(value.kind())
-    }));
-    readings.pop().filter(|_| readings.is_empty())
+    let others = kinds(spots) & !(STRING | NULL);
+    let parsed = (others != 0).then(|| parse::value(text, depth, &mut Vec::new()).ok()).flatten();
+    let parsed = parsed.filter(|value| others & kinds_named(value.kind()) != 0);
+    parsed.xor(choice.cloned().map(Json::String))
 }
 
 /// Whether a number is what a parser before us, such as `rmcp`'s, makes of a longer one.
@@ -147,8 +154,4 @@ fn may_be_rounded(number: &str) -> bool {
     let is_its_spelling =
         |float: f64| serde_json::to_string(&float).is_ok_and(|text| text == number);
     number.parse().is_ok_and(|float: f64| float.abs() >= EXACT && is_its_spelling(float))
-}
-
-fn same_letters(a: &str, b: &str) -> bool {
-    a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }

@@ -5,54 +5,90 @@
 
 use serde_json::Value;
 
-use super::convert::fits;
+use super::guide::same_letters;
 use super::json::{Json, Step};
-use crate::schema::place::{Place, target, tuple};
+use crate::schema::place::{Place, Shape, target, tuple};
 use crate::schema::vet::IN_PLACE;
 
 /// Whether listing the faults in `value` applies at most `most` schemas.
-pub(super) fn is_within(root: &Value, value: &Json, mut most: usize) -> bool {
-    apply(root, root, value, &mut most).is_some()
+pub(super) fn is_within(root: &Value, schema: &Value, value: &Json, mut most: usize) -> bool {
+    apply(root, schema, value, &mut most).is_some()
+}
+
+/// Whether `value` holds at most `most` values, at any depth.
+pub(super) fn is_small(value: &Json, mut most: usize) -> bool {
+    fn count(value: &Json, left: &mut usize) -> Option<()> {
+        *left = left.checked_sub(1)?;
+        match value {
+            Json::Array(items) => items.iter().try_for_each(|item| count(item, left)),
+            Json::Object(members) => members.iter().try_for_each(|(_, inner)| count(inner, left)),
+            _ => Some(()),
+        }
+    }
+    count(value, &mut most).is_some()
 }
 
 fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option<()> {
     *left = left.checked_sub(1)?;
     let Some(keywords) = schema.as_object() else { return Some(()) };
-    let under = |keyword: &'static str| -> Vec<&Value> {
-        match keywords.get(keyword) {
-            Some(Value::Array(list)) => list.iter().collect(),
-            Some(Value::Object(named))
-                if keyword.starts_with("depend") || keyword.starts_with("pattern") =>
-            {
-                named.values().collect()
+    for (keyword, held) in keywords {
+        let mut apply_all = |value| {
+            let is_named = keyword.starts_with("depend") || keyword == "patternProperties";
+            match held {
+                Value::Array(list) => list.iter().try_for_each(|one| apply(root, one, value, left)),
+                Value::Object(named) if is_named => {
+                    named.values().try_for_each(|one| apply(root, one, value, left))
+                }
+                one => apply(root, one, value, left),
             }
-            one => one.into_iter().collect(),
+        };
+        match (keyword.as_str(), value) {
+            ("$ref", _) => apply(root, target(root, keywords)?, value, left)?,
+            ("contains" | "unevaluatedItems", Json::Array(items)) => {
+                items.iter().try_for_each(apply_all)?;
+            }
+            ("patternProperties" | "unevaluatedProperties", Json::Object(members)) => {
+                members.iter().try_for_each(|(_, member)| apply_all(member))?;
+            }
+            (keyword, _) if IN_PLACE.contains(&keyword) => apply_all(value)?,
+            _ => {}
         }
-    };
-    for inner in IN_PLACE.iter().flat_map(|keyword| under(keyword)).chain(target(root, keywords)) {
-        apply(root, inner, value, left)?;
     }
+    let mut apply_own =
+        |own: Option<&Value>, inner| own.map_or(Some(()), |own| apply(root, own, inner, left));
     match value {
-        Json::Array(items) => items.iter().enumerate().try_for_each(|(index, item)| {
+        Json::Array(items) => {
             let (leading, rest) = tuple(keywords);
-            let others = ["contains", "unevaluatedItems"]
-                .into_iter()
-                .filter_map(|keyword| keywords.get(keyword));
-            leading
-                .get(index)
-                .or(rest)
-                .into_iter()
-                .chain(others)
-                .try_for_each(|inner| apply(root, inner, item, left))
-        }),
-        Json::Object(members) => members.iter().try_for_each(|(key, member)| {
-            let own = schema["properties"].get(key).or(keywords.get("additionalProperties"));
-            let others =
-                under("patternProperties").into_iter().chain(keywords.get("unevaluatedProperties"));
-            own.into_iter().chain(others).try_for_each(|inner| apply(root, inner, member, left))
-        }),
+            let mut items = items.iter().enumerate();
+            items.try_for_each(|(index, item)| apply_own(leading.get(index).or(rest), item))
+        }
+        Json::Object(members) => {
+            let (declared, others) = (&schema["properties"], keywords.get("additionalProperties"));
+            members
+                .iter()
+                .try_for_each(|(key, member)| apply_own(declared.get(key).or(others), member))
+        }
         _ => Some(()),
     }
+}
+
+/// Whether an object has the keys and the tag of one alternative.
+pub(super) fn fits(members: &[(String, Json)], one: &Place<'_>) -> bool {
+    let member_fits = |(key, value): &(String, Json)| {
+        let inner = one.member(key);
+        match value {
+            Json::Null => true,
+            Json::String(text) => inner.shapes().iter().any(|shape| match shape.choices() {
+                Some([Value::String(tag)]) => same_letters(tag, text),
+                _ => true,
+            }),
+            _ => !inner.shapes().is_empty(),
+        }
+    };
+    let is_present = |name: &str| members.iter().any(|(key, _)| key == name);
+    one.allows("object")
+        && one.shapes().iter().flat_map(Shape::required).all(is_present)
+        && members.iter().all(member_fits)
 }
 
 /// Finds a fault of shape in one walk, and leaves `path` at it. It does not see ranges or patterns.

@@ -1,20 +1,22 @@
 //! Words each fault so that a model can correct it. No message quotes a value: it may be secret.
 
 use jsonschema::ValidationError;
-use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
+use jsonschema::error::ValidationErrorKind as Kind;
 use serde_json::Value;
 
+use super::compile::Spelt;
+use super::demand::{MOST_CHOICES, be_of, demand};
 use super::json::{Json, Step, name_of};
 use super::parse::{Flaw, ParseError};
 use crate::schema::place::Place;
-use crate::text::{excerpt, slip_distance};
+use crate::text::slip_distance;
 use crate::{ErrorCode, ToolError};
 
 const MOST_FAULTS: usize = 10;
-const MOST_CHOICES: usize = 30;
 
 pub(super) struct Explainer<'a> {
     pub(super) schema: &'a Value,
+    pub(super) has_secrets: bool,
 }
 
 impl Explainer<'_> {
@@ -50,35 +52,11 @@ impl Explainer<'_> {
         ToolError::invalid_arguments(message)
     }
 
-    pub(super) fn invalid<'e>(
-        &self,
-        arguments: &Json,
-        errors: impl Iterator<Item = ValidationError<'e>>,
-    ) -> ToolError {
-        let mut faults = Vec::new();
-        // Many errors can word the same fault.
-        for error in errors.take(MOST_FAULTS * 10) {
-            self.collect(arguments, &error, &mut faults);
-            if faults.len() > MOST_FAULTS {
-                faults.truncate(MOST_FAULTS);
-                faults.push("and more".into());
-                break;
-            }
-        }
-        ToolError::invalid_arguments(format_args!("Invalid arguments: {}.", faults.join("; ")))
-    }
-
-    /// For arguments whose faults would take too long to list.
-    pub(super) fn misfit(&self, arguments: &Json) -> ToolError {
-        let mut path = Vec::new();
-        ToolError::invalid_arguments(match super::effort::first_misfit(arguments, &Place::root(self.schema), &mut path) {
-            Some(fault) => format!("Invalid arguments: {} {fault}.", self.name(&path)),
-            None => "Invalid arguments: a value breaks a constraint of the schema, in arguments too intricate to say where.".into(),
-        })
-    }
-
     /// Names a place, but nothing inside a secret: a secret map's keys are secret too.
     pub(super) fn name(&self, path: &[Step]) -> String {
+        if !self.has_secrets {
+            return name_of(path);
+        }
         let mut place = Place::root(self.schema);
         for (at, step) in path.iter().enumerate() {
             let is_declared =
@@ -90,71 +68,152 @@ impl Explainer<'_> {
         }
         name_of(path)
     }
+}
 
-    fn collect(&self, arguments: &Json, error: &ValidationError<'_>, faults: &mut Vec<String>) {
-        let (path, value) = locate(arguments, error);
-        let member = |key: &str| self.name(&[&path[..], &[Step::Key(key.into())]].concat());
-        let mut add = |fault: String| {
-            if !faults.contains(&fault) {
-                faults.push(fault);
+/// The faults that one refusal lists.
+pub(super) struct Faults<'a> {
+    explainer: Explainer<'a>,
+    spelt: &'a Spelt,
+    /// Where the value in hand is.
+    pub(super) path: Vec<Step>,
+    found: Vec<String>,
+    /// Many errors can word the same fault, so these are counted too.
+    errors_seen: usize,
+}
+
+impl<'a> Faults<'a> {
+    pub(super) fn new(explainer: Explainer<'a>, spelt: &'a Spelt) -> Self {
+        Self { explainer, spelt, path: Vec::new(), found: Vec::new(), errors_seen: 0 }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.found.is_empty()
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.found.len() > MOST_FAULTS || self.errors_seen > MOST_FAULTS * 10
+    }
+
+    pub(super) fn into_error(mut self) -> ToolError {
+        if self.found.len() > MOST_FAULTS {
+            self.found.truncate(MOST_FAULTS);
+            self.found.push("and more".into());
+        }
+        ToolError::invalid_arguments(format_args!("Invalid arguments: {}.", self.found.join("; ")))
+    }
+
+    pub(super) fn add_errors<'e>(
+        &mut self,
+        value: &Json,
+        errors: impl Iterator<Item = ValidationError<'e>>,
+    ) {
+        errors.for_each(|error| self.add_error(value, &error));
+    }
+
+    /// For a value whose faults would take too long to list.
+    pub(super) fn add_misfit(&mut self, value: &Json) {
+        let mut path = self.path.clone();
+        self.add(match super::effort::first_misfit(value, &self.place(&path), &mut path) {
+            Some(fault) => format!("{} {fault}", self.name(&path)),
+            None => {
+                "a value breaks a constraint of the schema, in arguments too intricate to say where"
+                    .into()
             }
-        };
-        match error.kind() {
-            Kind::Required { property } => {
-                add(format!("{} is missing", member(property.as_str().unwrap_or(""))))
-            }
+        });
+    }
+
+    pub(super) fn add_wrong_type(&mut self) {
+        let place = self.place(&self.path);
+        let allowed = ["array", "boolean", "integer", "number", "object", "string", "null"]
+            .into_iter()
+            .filter(|kind| place.allows(kind) && !(*kind == "integer" && place.allows("number")));
+        let allowed: Vec<_> = allowed.map(String::from).collect();
+        let demand = if allowed.is_empty() { "be left out".into() } else { be_of(&allowed, None) };
+        self.add_demand(&demand);
+    }
+
+    /// `demand` follows "must".
+    pub(super) fn add_demand(&mut self, demand: &str) {
+        self.add(format!("{} must {demand}", self.name(&self.path)));
+    }
+
+    pub(super) fn add_missing(&mut self, key: &str) {
+        self.add(self.missing(&self.path, key));
+    }
+
+    pub(super) fn add_unknown(&mut self, key: &str) {
+        self.add(self.unknown(&self.path, key));
+    }
+
+    fn add(&mut self, fault: String) {
+        self.errors_seen += 1;
+        if !self.found.contains(&fault) {
+            self.found.push(fault);
+        }
+    }
+
+    fn name(&self, path: &[Step]) -> String {
+        self.explainer.name(path)
+    }
+
+    fn place(&self, path: &[Step]) -> Place<'a> {
+        path.iter().fold(Place::root(self.explainer.schema), |place, step| place.step(step))
+    }
+
+    fn missing(&self, path: &[Step], key: &str) -> String {
+        format!("{} is missing", self.name(&[path, &[Step::Key(key.into())]].concat()))
+    }
+
+    fn unknown(&self, path: &[Step], key: &str) -> String {
+        let place = self.place(path);
+        let others = place.declared().filter(|name| *name != key);
+        let near = others.filter_map(|name| Some((slip_distance(key, name)?, name))).min();
+        let hint = near.map(|(_, name)| format!(" (did you mean `{name}`?)")).unwrap_or_default();
+        format!("{} is unknown{hint}", self.name(&[path, &[Step::Key(key.into())]].concat()))
+    }
+
+    /// `error` is about `checked`, which is the value in hand.
+    fn add_error(&mut self, checked: &Json, error: &ValidationError<'_>) {
+        if self.is_full() {
+            return;
+        }
+        let (path, value) = locate(&self.path, checked, error);
+        let demand = || demand(error.kind(), value, self.spelt);
+        let fault = match error.kind() {
+            Kind::Required { property } => self.missing(&path, property.as_str().unwrap_or("")),
             Kind::AdditionalProperties { unexpected }
             | Kind::UnevaluatedProperties { unexpected } => {
-                let place =
-                    path.iter().fold(Place::root(self.schema), |place, step| place.step(step));
-                for key in unexpected.iter().take(MOST_FAULTS + 1) {
-                    let others = place.declared().filter(|name| name != key);
-                    let near =
-                        others.filter_map(|name| Some((slip_distance(key, name)?, name))).min();
-                    let hint = near.map(|(_, name)| format!(" (did you mean `{name}`?)"));
-                    add(format!("{} is unknown{}", member(key), hint.unwrap_or_default()));
-                }
+                let keys = unexpected.iter().take(MOST_FAULTS + 1);
+                return keys.for_each(|key| self.add(self.unknown(&path, key)));
             }
             Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
                 let likely =
                     context.iter().filter(|branch| !branch.iter().any(|e| rules_out(e, error)));
                 match likely.min_by_key(|branch| branch.len()) {
-                    Some(branch) => {
-                        branch
-                            .iter()
-                            .take(MOST_FAULTS + 1)
-                            .for_each(|e| self.collect(arguments, e, faults));
-                    }
-                    None => add(self.no_branch(arguments, error, context)),
+                    Some(branch) => return branch.iter().for_each(|e| self.add_error(checked, e)),
+                    None => self.no_branch(checked, error, context),
                 }
             }
             Kind::Type { .. }
                 if value == Some(&Json::Null) && matches!(path.last(), Some(Step::Key(_))) =>
             {
-                add(format!(
-                    "{} is required, and must {}",
-                    self.name(&path),
-                    demand(error.kind(), value)
-                ));
+                format!("{} is required, and must {}", self.name(&path), demand())
             }
             Kind::Minimum { .. }
             | Kind::Maximum { .. }
             | Kind::ExclusiveMinimum { .. }
             | Kind::ExclusiveMaximum { .. } => {
-                add(format!(
-                    "{} is out of range: it must {}",
-                    self.name(&path),
-                    demand(error.kind(), value)
-                ));
+                format!("{} is out of range: it must {}", self.name(&path), demand())
             }
-            kind => add(format!("{} must {}", self.name(&path), demand(kind, value))),
-        }
+            _ => format!("{} must {}", self.name(&path), demand()),
+        };
+        self.add(fault);
     }
 
     /// Lists what would have selected each branch of a union.
     fn no_branch(
         &self,
-        arguments: &Json,
+        checked: &Json,
         union: &ValidationError<'_>,
         branches: &[Vec<ValidationError<'_>>],
     ) -> String {
@@ -163,10 +222,10 @@ impl Explainer<'_> {
         // A wrong tag says more than "must be null" does.
         let deepest = reasons.iter().map(|e| e.instance_path().as_str().len()).max();
         reasons.retain(|e| Some(e.instance_path().as_str().len()) == deepest);
-        let (path, value) = locate(arguments, reasons.first().copied().unwrap_or(union));
+        let (path, value) = locate(&self.path, checked, reasons.first().copied().unwrap_or(union));
         let mut demands = Vec::new();
         for reason in reasons.iter().take(MOST_CHOICES) {
-            let demand = demand(reason.kind(), value);
+            let demand = demand(reason.kind(), value, self.spelt);
             if !demands.contains(&demand) {
                 demands.push(demand);
             }
@@ -187,8 +246,12 @@ fn rules_out(error: &ValidationError<'_>, union: &ValidationError<'_>) -> bool {
     }
 }
 
-fn locate<'j>(arguments: &'j Json, error: &ValidationError<'_>) -> (Vec<Step>, Option<&'j Json>) {
-    let (mut path, mut value) = (Vec::new(), Some(arguments));
+fn locate<'j>(
+    start: &[Step],
+    checked: &'j Json,
+    error: &ValidationError<'_>,
+) -> (Vec<Step>, Option<&'j Json>) {
+    let (mut path, mut value) = (start.to_vec(), Some(checked));
     for segment in error.instance_path().as_str().split('/').skip(1) {
         if let (Some(Json::Array(items)), Ok(index)) = (value, segment.parse()) {
             path.push(Step::Index(index));
@@ -200,52 +263,4 @@ fn locate<'j>(arguments: &'j Json, error: &ValidationError<'_>) -> (Vec<Step>, O
         }
     }
     (path, value)
-}
-
-/// What a keyword demands, to follow "must".
-fn demand(kind: &Kind, value: Option<&Json>) -> String {
-    match kind {
-        Kind::Type { kind } => {
-            let names: Vec<_> = match kind {
-                TypeKind::Single(one) => vec![one.to_string()],
-                TypeKind::Multiple(many) => many.iter().map(|one| one.to_string()).collect(),
-            };
-            let worded = |name: &String| match name.as_str() {
-                "integer" if matches!(value, Some(Json::Number(_))) => "a whole number".into(),
-                "integer" | "array" | "object" => format!("an {name}"),
-                "null" => name.clone(),
-                _ => format!("a {name}"),
-            };
-            let shown = names.iter().filter(|name| *name != "null" || names.len() == 1);
-            format!("be {}", shown.map(worded).collect::<Vec<_>>().join(" or "))
-        }
-        Kind::Enum { options } => {
-            let all = options.as_array().map_or(&[][..], Vec::as_slice);
-            let shown: Vec<_> = all.iter().take(MOST_CHOICES).map(Value::to_string).collect();
-            format!(
-                "be one of {}{}",
-                shown.join(", "),
-                if all.len() > MOST_CHOICES { ", …" } else { "" }
-            )
-        }
-        Kind::Constant { expected_value } => format!("be {expected_value}"),
-        Kind::Minimum { limit } => format!("be at least {limit}"),
-        Kind::Maximum { limit } => format!("be at most {limit}"),
-        Kind::ExclusiveMinimum { limit } => format!("be more than {limit}"),
-        Kind::ExclusiveMaximum { limit } => format!("be less than {limit}"),
-        Kind::MultipleOf { multiple_of } => format!("be a multiple of {multiple_of}"),
-        Kind::MinLength { limit } => format!("have at least {limit} characters"),
-        Kind::MaxLength { limit } => format!("have at most {limit} characters"),
-        Kind::MinItems { limit } => format!("have at least {limit} items"),
-        Kind::MaxItems { limit } => format!("have at most {limit} items"),
-        Kind::AdditionalItems { limit } => format!("have at most {limit} items"),
-        Kind::MinProperties { limit } => format!("have at least {limit} keys"),
-        Kind::MaxProperties { limit } => format!("have at most {limit} keys"),
-        Kind::UniqueItems => "have no item twice".into(),
-        Kind::Pattern { pattern } => format!("match the pattern {}", excerpt(pattern, 200)),
-        Kind::Format { format } => format!("be a valid {format}"),
-        Kind::FalseSchema => "be left out".into(),
-        Kind::OneOfMultipleValid { .. } => "fit exactly one of its alternatives".into(),
-        other => format!("satisfy `{}` in its schema", other.keyword()),
-    }
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Write};
 
 use serde_json::Value;
 
+pub(crate) use crate::schema::place::Step;
 use crate::text::excerpt;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +33,34 @@ impl Json {
             Self::String(_) => "string",
             Self::Array(_) => "array",
             Self::Object(_) => "object",
+        }
+    }
+
+    /// Appends the value as `serde_json` would spell it, but for its numbers.
+    pub(super) fn write(&self, out: &mut String) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
+            Self::Number(text) => out.push_str(text),
+            Self::String(text) => write_string(text, out),
+            Self::Array(items) => {
+                out.push('[');
+                for (at, item) in items.iter().enumerate() {
+                    out.extend((at > 0).then_some(','));
+                    item.write(out);
+                }
+                out.push(']');
+            }
+            Self::Object(members) => {
+                out.push('{');
+                for (at, (key, value)) in members.iter().enumerate() {
+                    out.extend((at > 0).then_some(','));
+                    write_string(key, out);
+                    out.push(':');
+                    value.write(out);
+                }
+                out.push('}');
+            }
         }
     }
 
@@ -70,29 +99,19 @@ impl From<&Value> for Json {
 
 impl fmt::Display for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let string = |text: &str| serde_json::to_string(text).map_err(|_| fmt::Error);
-        let comma = |at: usize| if at == 0 { "" } else { "," };
-        match self {
-            Self::Null => f.write_str("null"),
-            Self::Bool(flag) => flag.fmt(f),
-            Self::Number(text) => f.write_str(text),
-            Self::String(text) => f.write_str(&string(text)?),
-            Self::Array(items) => {
-                f.write_char('[')?;
-                for (at, item) in items.iter().enumerate() {
-                    write!(f, "{}{item}", comma(at))?;
-                }
-                f.write_char(']')
-            }
-            Self::Object(members) => {
-                f.write_char('{')?;
-                for (at, (key, value)) in members.iter().enumerate() {
-                    write!(f, "{}{}:{value}", comma(at), string(key)?)?;
-                }
-                f.write_char('}')
-            }
-        }
+        let mut text = String::new();
+        self.write(&mut text);
+        f.write_str(&text)
     }
+}
+
+fn write_string(text: &str, out: &mut String) {
+    // With no early exit, this compiles to vector code.
+    if text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+    {
+        return out.push_str(&serde_json::to_string(text).unwrap_or_default());
+    }
+    out.extend(["\"", text, "\""]);
 }
 
 /// A JSON number, exactly: `digits` times ten to the `exponent`, with no zero at either end.
@@ -110,11 +129,13 @@ impl Decimal {
         let (sign, text) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
         let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let all = format!("{whole}{fraction}");
+        let mut all = [whole, fraction].concat();
         let zeros = all.len() - all.trim_end_matches('0').len();
         let exponent =
             i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64 + zeros as i64;
-        Some(Self { sign, digits: all.trim_matches('0').to_owned(), exponent })
+        all.truncate(all.len() - zeros);
+        all.drain(..all.len() - all.trim_start_matches('0').len());
+        Some(Self { sign, digits: all, exponent })
     }
 
     pub(crate) fn has_fraction(&self) -> bool {
@@ -128,7 +149,7 @@ impl Decimal {
         }
         let zeros = usize::try_from(self.exponent).ok()?;
         (self.digits.len() + zeros <= LONGEST_INTEGER)
-            .then(|| format!("{}{}{}", self.sign, self.digits, "0".repeat(zeros)))
+            .then(|| [self.sign, &self.digits, &"0".repeat(zeros)].concat())
     }
 }
 
@@ -136,13 +157,6 @@ impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}e{}", self.sign, self.digits, self.exponent)
     }
-}
-
-/// One step from a value to a value inside it.
-#[derive(Clone, Debug)]
-pub(crate) enum Step {
-    Key(String),
-    Index(usize),
 }
 
 /// Names a place in a message: `` `flights[0].date` ``, or "the arguments".

@@ -1,39 +1,47 @@
 //! From a model's argument text to text that is known to keep the tool's schema.
 
+mod backtrack;
+mod compile;
 mod convert;
+mod demand;
 mod effort;
 mod explain;
+mod faults;
+mod guide;
 pub(crate) mod json;
 pub(crate) mod parse;
 pub(crate) mod redact;
 mod rule;
 mod screen;
 
+use std::sync::OnceLock;
+
 use jsonschema::json::JsonText;
-use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
-use self::convert::Converter;
-use self::explain::Explainer;
+use self::compile::{Spelt, Validator};
+use self::convert::{Converted, Converter};
+use self::explain::{Explainer, Faults};
+use self::faults::{Inspector, Search, Sent};
 use self::json::Json;
 use self::rule::Rule;
 use crate::ToolError;
 use crate::schema::place::{Place, has_secret};
-use crate::schema::vet::vet;
+use crate::schema::source::{Reading, Source};
 use crate::sensitive_keys::SensitiveKeys;
 use crate::settings::Settings;
 use crate::text::{excerpt, inert_json};
 
-/// The most schemas that are applied to list all of a refusal's faults.
-const MOST_EFFORT: usize = 30_000;
-
 /// A tool's schema, compiled.
 pub(crate) struct Contract {
-    schema: Value,
+    source: Source,
+    spelt: Spelt,
     rule: Rule,
     /// The rule covers the whole schema, so what it passes needs no second look.
     rule_is_whole: bool,
-    validator: Validator<JsonText>,
+    /// A closed tool also keeps its open schema: under `oneOf` or `not`, closing could loosen it.
+    validators: Vec<Validator>,
+    inspector: OnceLock<Inspector>,
     has_secrets: bool,
 }
 
@@ -44,33 +52,26 @@ pub(crate) struct Tidied {
 }
 
 impl Contract {
-    pub(crate) fn new(schema: Value) -> Result<Self, String> {
-        vet(&schema)?;
-        let validator = jsonschema::options_for::<JsonText>()
-            .should_validate_formats(true)
-            // Linear time, whatever the pattern and the input.
-            .with_pattern_options(PatternOptions::regex())
-            .build(&schema)
-            .map_err(|error| {
-                let hint = match error.instance_path().as_str() {
-                    path if path.contains("/pattern") => {
-                        " (look-around and back-references are not supported)"
-                    }
-                    _ => "",
-                };
-                format!(
-                    "at `{}`, {}{hint}",
-                    error.instance_path(),
-                    excerpt(&error.to_string(), 300)
-                )
-            })?;
+    pub(crate) fn new(schema: Value, reading: Reading) -> Result<Self, String> {
+        let source = Source::new(schema, reading)?;
+        let spelt = Spelt::new(source.enforced(), reading)?;
+        let mut validators = vec![spelt.validator()?];
+        if reading.is_closed {
+            validators.push(Spelt::new(source.mended(), reading)?.validator()?);
+        }
         let mut rule_is_whole = true;
-        let rule = Rule::new(&schema, &mut rule_is_whole);
-        Ok(Self { has_secrets: has_secret(&schema), schema, rule, rule_is_whole, validator })
+        let rule = Rule::new(source.enforced(), &mut rule_is_whole);
+        let (has_secrets, inspector) = (has_secret(source.written()), OnceLock::new());
+        Ok(Self { source, spelt, rule, rule_is_whole, validators, inspector, has_secrets })
     }
 
+    /// As its author wrote it.
     pub(crate) fn schema(&self) -> &Value {
-        &self.schema
+        self.source.written()
+    }
+
+    pub(crate) fn source(&self) -> &Source {
+        &self.source
     }
 
     pub(crate) fn has_secrets(&self) -> bool {
@@ -90,27 +91,21 @@ impl Contract {
     }
 
     fn is_valid(&self, text: &str) -> bool {
-        JsonText::parse(text.as_bytes())
-            .is_ok_and(|document| self.validator.is_valid(document.root()))
+        JsonText::parse(text.as_bytes()).is_ok_and(|document| {
+            let is_valid = || self.validators.iter().all(|one| one.is_valid(document.root()));
+            self.metered(is_valid).unwrap_or(false)
+        })
     }
 
     /// The slow path: repairs and converts `text`, then validates it as if it had come that way.
-    pub(crate) fn tidy(&self, text: &str, settings: &Settings) -> Result<Tidied, ToolError> {
-        let (arguments, Converter { notes: conversions, fraction_in, .. }) =
-            self.read(text, settings)?;
-        let text = arguments.to_string();
-        let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
-        if !self.validator.is_valid(document.root()) {
-            let (explainer, root) = (self.explainer(), document.root());
-            return Err(if effort::is_within(&self.schema, &arguments, MOST_EFFORT) {
-                explainer.invalid(&arguments, self.validator.iter_errors(root))
-            } else if effort::is_within(&self.schema, &arguments, text.len()) {
-                explainer.invalid(&arguments, self.validator.validate(root).err().into_iter())
-            } else {
-                explainer.misfit(&arguments)
-            });
+    pub(crate) fn tidy(&self, sent: &str, settings: &Settings) -> Result<Tidied, ToolError> {
+        let (arguments, Converted { notes: conversions, fraction_in }) =
+            self.read(sent, settings)?;
+        let mut text = String::with_capacity(sent.len());
+        arguments.write(&mut text);
+        if !(self.rule_is_whole && screen::passes(&self.rule, &text, settings.max_depth)) {
+            self.validate(&arguments, &text)?;
         }
-        drop(document);
         if let Some(name) = fraction_in {
             let message = format_args!(
                 "Invalid arguments: `{name}` has a fraction where a whole number belongs."
@@ -120,17 +115,45 @@ impl Contract {
         Ok(Tidied { text, conversions })
     }
 
-    fn read(&self, text: &str, settings: &Settings) -> Result<(Json, Converter), ToolError> {
+    /// `text` spells `arguments`.
+    fn validate(&self, arguments: &Json, text: &str) -> Result<(), ToolError> {
+        let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
+        let sent = Sent { value: arguments, node: document.root() };
+        let refuses = |validator: &&Validator| !validator.is_valid(sent.node);
+        let Some(validator) = self.metered(|| self.validators.iter().find(refuses))? else {
+            return Ok(());
+        };
+        let faults = Faults::new(self.explainer(), &self.spelt);
+        let search = Search { spelt: &self.spelt, inspector: self.inspector(), faults };
+        Err(self.metered(|| search.run(sent, validator, text.len()))?.into_error())
+    }
+
+    /// Runs `validate` within the tool's bound on the steps of patterns, if it has one.
+    fn metered<T>(&self, validate: impl FnOnce() -> T) -> Result<T, ToolError> {
+        let Some(steps) = self.source.reading.pattern_steps else { return Ok(validate()) };
+        backtrack::within(steps, validate).ok_or_else(|| {
+            ToolError::invalid_arguments(format_args!(
+                "Invalid arguments: checking their patterns takes more than the {steps} steps \
+                 that `backtracking_patterns` allows. Send shorter or fewer values."
+            ))
+        })
+    }
+
+    fn read(&self, text: &str, settings: &Settings) -> Result<(Json, Converted), ToolError> {
         let (depth, mut repairs) = (settings.max_depth, Vec::new());
         let mut arguments = parse::arguments(text, depth, &mut repairs)
             .map_err(|error| self.explainer().unreadable(&error, depth))?;
         if let (false, Some(repair)) = (settings.convert_arguments, repairs.first()) {
             return Err(parse::refuse_repair(repair));
         }
-        let mut converter = Converter::new(settings.convert_arguments);
-        converter.arguments(&mut arguments, &self.schema, depth);
-        converter.notes.splice(..0, repairs.into_iter().map(String::from));
-        Ok((arguments, converter))
+        let converter = Converter::new(&self.inspector().guide, settings.convert_arguments);
+        let mut converted = converter.arguments(&mut arguments, depth);
+        converted.notes.splice(..0, repairs.into_iter().map(String::from));
+        Ok((arguments, converted))
+    }
+
+    fn inspector(&self) -> &Inspector {
+        self.inspector.get_or_init(|| Inspector::new(&self.spelt))
     }
 
     /// Words the refusal of text that keeps the schema, by a parameter's own `Deserialize`.
@@ -175,7 +198,7 @@ impl Contract {
 
     fn take_secrets(&self, mut arguments: Json, keys: &SensitiveKeys) -> (Json, Vec<Json>) {
         let mut taken = Vec::new();
-        let place = self.has_secrets.then(|| Place::root(&self.schema));
+        let place = self.has_secrets.then(|| Place::root(self.source.mended()));
         redact::redact(&mut arguments, place.as_ref(), keys, &mut taken);
         (arguments, taken)
     }
@@ -201,11 +224,12 @@ impl Contract {
 
     /// Drops from canonical arguments each member that only states its default.
     pub(crate) fn drop_defaults(&self, arguments: &mut Json) {
-        drop_defaults(arguments, &Place::root(&self.schema));
+        // Stored digests depend on this, so it reads the schema as it always has.
+        drop_defaults(arguments, &Place::root(self.source.written()));
     }
 
     fn explainer(&self) -> Explainer<'_> {
-        Explainer { schema: &self.schema }
+        Explainer { schema: self.source.enforced(), has_secrets: self.has_secrets }
     }
 }
 
@@ -213,7 +237,7 @@ fn drop_defaults(value: &mut Json, place: &Place<'_>) {
     match value {
         Json::Array(items) => place.for_each_item(items, drop_defaults),
         Json::Object(members) => {
-            let place = place.narrowed(|one| convert::fits(members, one));
+            let place = place.narrowed(|one| effort::fits(members, one));
             members.retain_mut(|(key, value)| {
                 let inner = place.member(key);
                 let stated =

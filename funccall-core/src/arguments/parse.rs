@@ -9,6 +9,9 @@ use crate::ToolError;
 /// value than the one that was validated.
 pub(crate) const RESERVED_KEY_PREFIX: &str = "$serde_json::";
 
+/// Up to this many keys, a search for a duplicate is quicker than a set.
+const FEW_KEYS: usize = 16;
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Flaw {
     Incomplete,
@@ -66,18 +69,21 @@ pub(crate) fn arguments(
 
 /// Reads one value of any kind, nested at most `depth` deep.
 pub(crate) fn value(text: &str, depth: usize, repairs: &mut Repairs) -> Result<Json, ParseError> {
-    let mut parser = Parser { rest: text, path: Vec::new(), depth, repairs };
+    let mut parser = Parser { rest: text, level: 0, way_out: Vec::new(), depth, repairs };
     let parsed = parser.value().and_then(|value| match parser.peek() {
         Err(_) => Ok(value),
         Ok(b'{' | b',') if parser.rest.contains('{') => Err(Flaw::SeveralObjects),
         Ok(_) => Err(Flaw::NotJson { expected: "nothing after the value" }),
     });
-    parsed.map_err(|flaw| ParseError { flaw, path: parser.path })
+    parsed.map_err(|flaw| ParseError { flaw, path: parser.way_out.into_iter().rev().collect() })
 }
 
 struct Parser<'a> {
     rest: &'a str,
-    path: Vec<Step>,
+    /// How many containers are open.
+    level: usize,
+    /// The path to a flaw, backwards: each container adds its step as the flaw passes out of it.
+    way_out: Vec<Step>,
     depth: usize,
     repairs: &'a mut Repairs,
 }
@@ -85,17 +91,17 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn value(&mut self) -> Result<Json, Flaw> {
         match self.peek()? {
-            b'{' | b'[' if self.path.len() >= self.depth => Err(Flaw::TooDeep),
+            b'{' | b'[' if self.level >= self.depth => Err(Flaw::TooDeep),
             b'{' => self.object(),
             b'[' => self.array(),
             quote @ (b'"' | b'\'') => self.string(quote).map(Json::String),
-            b',' | b'}' | b']' if !self.path.is_empty() => Err(Flaw::MissingValue),
+            b',' | b'}' | b']' if self.level > 0 => Err(Flaw::MissingValue),
             _ => self.word(),
         }
     }
 
     fn object(&mut self) -> Result<Json, Flaw> {
-        let (mut members, mut seen) = (Vec::new(), HashSet::new());
+        let (mut members, mut seen) = (Vec::<(String, Json)>::new(), HashSet::new());
         while self.has_next(members.is_empty(), b'}')? {
             let key = match self.peek()? {
                 quote @ (b'"' | b'\'') => self.string(quote)?,
@@ -105,15 +111,20 @@ impl Parser<'_> {
                 return Err(Flaw::NotJson { expected: "`:` after a key" });
             }
             self.skip(1);
-            self.path.push(Step::Key(key.clone()));
-            if key.starts_with(RESERVED_KEY_PREFIX) {
-                return Err(Flaw::ReservedKey);
+            if members.len() == FEW_KEYS {
+                seen.extend(members.iter().map(|(key, _)| key.clone()));
             }
-            if !seen.insert(key.clone()) {
-                return Err(Flaw::DuplicateKey);
-            }
-            members.push((key, self.value()?));
-            self.path.pop();
+            let is_new = match members.len() {
+                ..FEW_KEYS => members.iter().all(|(known, _)| *known != key),
+                _ => seen.insert(key.clone()),
+            };
+            let value = match is_new {
+                _ if key.starts_with(RESERVED_KEY_PREFIX) => Err(Flaw::ReservedKey),
+                false => Err(Flaw::DuplicateKey),
+                true => self.inner(),
+            };
+            let value = value.inspect_err(|_| self.way_out.push(Step::Key(key.clone())))?;
+            members.push((key, value));
         }
         Ok(Json::Object(members))
     }
@@ -121,11 +132,16 @@ impl Parser<'_> {
     fn array(&mut self) -> Result<Json, Flaw> {
         let mut items = Vec::new();
         while self.has_next(items.is_empty(), b']')? {
-            self.path.push(Step::Index(items.len()));
-            items.push(self.value()?);
-            self.path.pop();
+            items.push(self.inner().inspect_err(|_| self.way_out.push(Step::Index(items.len())))?);
         }
         Ok(Json::Array(items))
+    }
+
+    fn inner(&mut self) -> Result<Json, Flaw> {
+        self.level += 1;
+        let value = self.value();
+        self.level -= 1;
+        value
     }
 
     /// Steps over the opening bracket or a comma, and over `close` if that comes next.
@@ -183,9 +199,10 @@ impl Parser<'_> {
     }
 
     fn word(&mut self) -> Result<Json, Flaw> {
-        let ends = |c: char| !(c.is_ascii_alphanumeric() || matches!(c, '-' | '+' | '.'));
-        let (word, rest) = self.rest.split_at(self.rest.find(ends).unwrap_or(self.rest.len()));
-        if rest.is_empty() && !self.path.is_empty() {
+        let goes_on =
+            |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
+        let (word, rest) = self.rest.split_at(self.rest.bytes().take_while(goes_on).count());
+        if rest.is_empty() && self.level > 0 {
             return Err(Flaw::Incomplete);
         }
         self.rest = rest;
@@ -202,7 +219,7 @@ impl Parser<'_> {
     }
 
     fn peek(&mut self) -> Result<u8, Flaw> {
-        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+        self.skip(self.rest.bytes().take_while(|byte| b" \t\n\r".contains(byte)).count());
         self.rest.bytes().next().ok_or(Flaw::Incomplete)
     }
 

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
-use crate::schema::place::{Keywords, type_names};
+use crate::schema::place::{Keywords, Shape, type_names};
 
 pub(super) const NULL: u8 = 1;
 pub(super) const BOOLEAN: u8 = 2;
@@ -41,6 +41,7 @@ pub(super) struct Rule {
     pub(super) items: Option<Box<Rule>>,
     pub(super) item_count: RangeInclusive<usize>,
     pub(super) length: RangeInclusive<usize>,
+    /// Sorted.
     pub(super) choices: Option<Vec<String>>,
     pub(super) integers: RangeInclusive<i128>,
     pub(super) fractions: RangeInclusive<f64>,
@@ -140,8 +141,8 @@ impl Rule {
                     let all = value.as_array()?;
                     all.iter().all(|one| one.is_string() || one.is_null()).then_some(())?;
                     rule.kinds &= STRING | if all.contains(&Value::Null) { NULL } else { 0 };
-                    rule.choices =
-                        Some(all.iter().filter_map(Value::as_str).map(String::from).collect());
+                    let strings = all.iter().filter_map(Value::as_str).map(String::from);
+                    rule.choices.insert(strings.collect()).sort_unstable();
                 }
                 "minLength" => rule.length = count()?..=*rule.length.end(),
                 "maxLength" => rule.length = *rule.length.start()..=count()?,
@@ -187,7 +188,17 @@ impl Rule {
     }
 }
 
-fn kinds_named(name: &str) -> u8 {
+/// The kinds of value that `shape` allows.
+pub(super) fn kinds_of(shape: &Shape<'_>) -> u8 {
+    let names = ["null", "boolean", "integer", "number", "string", "array", "object"];
+    names
+        .into_iter()
+        .filter(|name| shape.allows(name))
+        .map(kinds_named)
+        .fold(0, |all, one| all | one)
+}
+
+pub(super) fn kinds_named(name: &str) -> u8 {
     match name {
         "null" => NULL,
         "boolean" => BOOLEAN,

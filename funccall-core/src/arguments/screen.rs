@@ -9,6 +9,9 @@ use std::collections::HashSet;
 use super::parse::RESERVED_KEY_PREFIX;
 use super::rule::{ANY, ARRAY, BOOLEAN, INTEGER, NULL, NUMBER, OBJECT, Rule, STRING};
 
+/// Up to this many, comparing each is quicker than a binary search.
+const FEW_CHOICES: usize = 16;
+
 /// Whether `text` is one object that keeps `rule`, with no key twice and at most `depth` levels.
 #[inline]
 pub(super) fn passes(rule: &Rule, text: &str, depth: usize) -> bool {
@@ -131,7 +134,11 @@ fn string_end(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
 
 fn string_fits(text: &[u8], escaped: bool, rule: &Rule) -> bool {
     if let Some(choices) = &rule.choices {
-        return !escaped && choices.iter().any(|choice| choice.as_bytes() == text);
+        return !escaped
+            && match choices.len() {
+                ..=FEW_CHOICES => choices.iter().any(|choice| choice.as_bytes() == text),
+                _ => choices.binary_search_by(|choice| choice.as_bytes().cmp(text)).is_ok(),
+            };
     }
     let most = text.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
     // An escaped surrogate pair spells one character in twelve bytes.

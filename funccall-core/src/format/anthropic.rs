@@ -46,7 +46,7 @@ impl Wire for Anthropic {
     }
 
     fn export(&self, mut tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        within_anthropic_budget(&mut tools);
+        within_anthropic_budget(&mut tools)?;
         Ok(tools.into_iter().map(|tool| tool.with_schema_as("input_schema")).collect())
     }
 

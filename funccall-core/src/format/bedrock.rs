@@ -39,7 +39,7 @@ impl Wire for Bedrock {
     }
 
     fn export(&self, mut tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        within_anthropic_budget(&mut tools);
+        within_anthropic_budget(&mut tools)?;
         let spec = |mut tool: Declaration<'_>| {
             tool.schema = json!({"json": tool.schema});
             json!({"toolSpec": tool.with_schema_as("inputSchema")})

@@ -1,15 +1,25 @@
 //! Prepares tools for export: names, schemas and counts that the provider accepts.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use super::{ExportError, Format};
 use crate::ToolInfo;
 use crate::names::{is_made_of, portable_parameter_name, portable_tool_name};
 use crate::schema::census::Census;
 use crate::schema::dialect::{Dialect, GENERAL, OPENAI_STRICT};
-use crate::schema::export;
+use crate::schema::export::{self, Exported};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Strict {
+    Off,
+    /// A tool that strict mode cannot express is an error.
+    On,
+    /// Such a tool goes without `strict`.
+    WherePossible,
+}
 
 pub(super) struct Rules {
     /// With `None`, schemas go out as they are.
@@ -31,6 +41,10 @@ impl Rules {
         let dialect = Some(if strict { &OPENAI_STRICT } else { &GENERAL });
         Self { dialect, tool_name: |name| is_made_of(name, "_-", 64), ..Self::LAX }
     }
+
+    pub(super) fn exported_parameter<'n>(&self, real: &'n str) -> Cow<'n, str> {
+        if (self.parameter_name)(real) { real.into() } else { portable_parameter_name(real) }
+    }
 }
 
 /// One tool, ready for a format to wrap.
@@ -39,6 +53,8 @@ pub(super) struct Declaration<'a> {
     pub(super) name: Cow<'a, str>,
     pub(super) schema: Value,
     pub(super) is_strict: bool,
+    format: Format,
+    strict: Strict,
 }
 
 impl Format {
@@ -48,7 +64,7 @@ impl Format {
         tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
         mut make: impl FnMut(&str, &str, Value) -> T,
     ) -> Result<Vec<T>, ExportError> {
-        let declared = all(self, tools, false)?.into_iter();
+        let declared = all(self, tools, Strict::Off)?.into_iter();
         Ok(declared.map(|one| make(&one.name, one.tool.description(), one.schema)).collect())
     }
 }
@@ -56,60 +72,64 @@ impl Format {
 pub(super) fn all<'a>(
     format: Format,
     tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
-    strict: bool,
+    strict: Strict,
 ) -> Result<Vec<Declaration<'a>>, ExportError> {
-    let (rules, count) = (format.wire().rules(strict), tools.len());
-    if count > rules.most_tools {
-        let most = rules.most_tools;
+    let (most, count) = (format.wire().rules(strict != Strict::Off).most_tools, tools.len());
+    if count > most {
         return Err(ExportError::new(format!(
             "`{format}` takes {most} tools, not {count}: pick some with `Toolbox::only`"
         )));
     }
-    tools.map(|tool| one(tool, &rules)).collect()
+    tools.map(|tool| one(tool, format, strict)).collect()
 }
 
-fn one<'a>(tool: &'a ToolInfo, rules: &Rules) -> Result<Declaration<'a>, ExportError> {
-    let mut schema = match rules.dialect {
-        Some(dialect) => export::rewrite(tool.schema(), dialect)
-            .map_err(|fault| ExportError::in_tool(tool.name(), &fault.path, &fault.why))?,
-        None => export::plain(tool),
+fn one(tool: &ToolInfo, format: Format, strict: Strict) -> Result<Declaration<'_>, ExportError> {
+    let rules = format.wire().rules(strict != Strict::Off);
+    let schema = match schema(tool, &rules) {
+        Ok(Exported { confuses_null: true, .. }) => return one(tool, format, Strict::Off),
+        Err(_) if strict == Strict::WherePossible => return one(tool, format, Strict::Off),
+        exported => exported?.schema,
     };
-    let properties =
-        schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
-    for name in properties.filter(|name| !(rules.parameter_name)(name)).cloned().collect::<Vec<_>>()
-    {
-        let mapped = portable_parameter_name(&name);
-        let property = schema["properties"].as_object_mut().and_then(|all| all.remove(&name));
-        if schema["properties"].get(&*mapped).is_some() {
-            return Err(ExportError::in_tool(
-                tool.name(),
-                &name,
-                &format!("it would be `{mapped}`, which is taken"),
-            ));
-        }
-        schema["properties"][&*mapped] = property.into();
-        let required =
-            schema.get_mut("required").and_then(Value::as_array_mut).into_iter().flatten();
-        required.filter(|entry| **entry == name).for_each(|entry| *entry = (*mapped).into());
-    }
     let name = if (rules.tool_name)(tool.name()) {
         tool.name().into()
     } else {
         portable_tool_name(tool.name())
     };
-    Ok(Declaration {
-        tool,
-        name,
-        schema,
-        is_strict: rules.dialect.is_some_and(|dialect| dialect.is_strict),
-    })
+    let is_strict = rules.dialect.is_some_and(|dialect| dialect.is_strict);
+    Ok(Declaration { tool, name, schema, is_strict, format, strict })
+}
+
+fn schema(tool: &ToolInfo, rules: &Rules) -> Result<Exported, ExportError> {
+    let source = tool.contract.source();
+    let Some(dialect) = rules.dialect else {
+        return Ok(Exported { schema: export::plain(source), confuses_null: false });
+    };
+    let mut real_names = HashMap::new();
+    for real in source.parameters().filter(|name| !(rules.parameter_name)(name)) {
+        let exported = rules.exported_parameter(real);
+        let is_taken = source.parameters().any(|other| other == exported)
+            || *real_names.entry(exported.clone()).or_insert(real) != real;
+        if is_taken {
+            let why = format!("it would be `{exported}`, which is taken");
+            return Err(ExportError::in_tool(tool.name(), real, &why));
+        }
+    }
+    export::rewrite(source, dialect, &|name| rules.exported_parameter(name))
+        .map_err(|fault| ExportError::in_tool(tool.name(), &fault.path, &fault.why))
 }
 
 impl Declaration<'_> {
-    /// The name, the description, and the schema under `key`.
+    /// The name, and the description if there is one: Bedrock refuses an empty one.
+    pub(super) fn heading(&self) -> Value {
+        match self.tool.description() {
+            blank if blank.trim().is_empty() => json!({"name": self.name}),
+            description => json!({"name": self.name, "description": description}),
+        }
+    }
+
+    /// The heading, and the schema under `key`.
     pub(super) fn with_schema_as(self, key: &str) -> Value {
-        let mut fields =
-            serde_json::json!({"name": self.name, "description": self.tool.description()});
+        let mut fields = self.heading();
         fields[key] = self.schema;
         if self.is_strict {
             fields["strict"] = true.into();
@@ -119,7 +139,7 @@ impl Declaration<'_> {
 
     /// The shape that Chat, Ollama and Hermes share.
     pub(super) fn into_function(self) -> Value {
-        serde_json::json!({"type": "function", "function": self.with_schema_as("parameters")})
+        json!({"type": "function", "function": self.with_schema_as("parameters")})
     }
 
     pub(super) fn within_openai_limits(self) -> Result<Self, ExportError> {
@@ -132,6 +152,7 @@ impl Declaration<'_> {
             (census.longest_large_enum, 15_000, "characters in an enum of over 250 values"),
         ];
         match limits.iter().find(|(count, most, _)| count > most) {
+            Some(_) if self.strict == Strict::WherePossible => self.without_strict(),
             Some((count, most, what)) => Err(ExportError::in_tool(
                 self.tool.name(),
                 "",
@@ -140,18 +161,29 @@ impl Declaration<'_> {
             None => Ok(self),
         }
     }
+
+    fn without_strict(&self) -> Result<Self, ExportError> {
+        one(self.tool, self.format, Strict::Off)
+    }
 }
 
 /// Anthropic budgets strict tools over a whole request. Those that no longer fit go without
 /// `strict`; their arguments are validated here all the same.
-pub(super) fn within_anthropic_budget(tools: &mut [Declaration<'_>]) {
-    let mut left = [20, 24, 16];
+pub(super) fn within_anthropic_budget(tools: &mut [Declaration<'_>]) -> Result<(), ExportError> {
+    const OPTIONAL: usize = 24;
+    const UNIONS: usize = 16;
+    let mut left = [20, OPTIONAL, UNIONS];
     for tool in tools.iter_mut().filter(|tool| tool.is_strict) {
-        let census = Census::of(&tool.schema);
-        let needs = [1, census.optional, census.unions];
-        tool.is_strict = needs.iter().zip(left).all(|(need, left)| *need <= left);
-        if tool.is_strict {
+        let Census { optional, unions, .. } = Census::of(&tool.schema);
+        let needs = [1, optional, unions];
+        // One tool that takes either budget whole passes an unpublished limit on its grammar. So
+        // a tool's shares of the two may add up to a half.
+        let is_simple = 2 * (optional * UNIONS + unions * OPTIONAL) <= OPTIONAL * UNIONS;
+        if is_simple && needs.iter().zip(left).all(|(need, left)| *need <= left) {
             left = std::array::from_fn(|at| left[at] - needs[at]);
+        } else {
+            *tool = tool.without_strict()?;
         }
     }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use crate::arguments::parse;
 use crate::call::Carried;
 use crate::names::portable_parameter_name;
 use crate::schema::place::Place;
+use crate::schema::source::Source;
 use crate::settings::Settings;
 use crate::{Call, ErrorCode, Guard, ToolError, ToolInfo};
 
@@ -69,11 +70,16 @@ impl Found {
         if let Some(repair) = self.repair.filter(|_| !settings.convert_arguments) {
             self.refusal.get_or_insert_with(|| parse::refuse_repair(repair));
         }
-        let place = Place::root(tool.map_or(&Value::Bool(true), ToolInfo::schema));
+        let source = tool.map(|tool| tool.contract.source());
         let text = std::mem::take(&mut self.arguments);
         let arguments = match self.untyped.take() {
-            Some(pairs) => typed_object(pairs, &place, settings),
-            None => with_real_names(&text, format, &place, settings).unwrap_or(text),
+            Some(pairs) => {
+                let schema = source.map_or(&Value::Bool(true), Source::enforced);
+                typed_object(pairs, &Place::root(schema), settings)
+            }
+            None => source
+                .and_then(|source| with_real_names(&text, format, source, settings))
+                .unwrap_or(text),
         };
         let mut call = Call::new(tool.map_or(self.name.as_str(), ToolInfo::name), arguments);
         call.id = self.provider_id.take();
@@ -86,16 +92,16 @@ impl Found {
 fn with_real_names(
     text: &str,
     format: Option<Format>,
-    place: &Place<'_>,
+    source: &Source,
     settings: &Settings,
 ) -> Option<String> {
     let keeps = format.map(|format| format.wire().rules(false).parameter_name);
-    let renamed: Vec<_> = place
-        .declared()
+    let renamed: Vec<_> = source
+        .parameters()
         .filter(|real| !keeps.is_some_and(|keeps| keeps(real)))
         .map(|real| (portable_parameter_name(real), real))
         .filter(|(exported, real)| {
-            exported != real && !place.declared().any(|name| name == exported)
+            exported != real && !source.parameters().any(|name| name == exported)
         })
         .collect();
     if renamed.is_empty() || text.len() > settings.max_argument_bytes {

@@ -44,7 +44,7 @@ impl Wire for Gemini {
             let is_map =
                 tool.schema.get("additionalProperties").is_some_and(|others| others != false);
             if tool.schema["properties"] == json!({}) && !is_map {
-                return json!({"name": tool.name, "description": tool.tool.description()});
+                return tool.heading();
             }
             tool.with_schema_as("parametersJsonSchema")
         };

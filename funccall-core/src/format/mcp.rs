@@ -77,8 +77,10 @@ impl Wire for Mcp {
 fn definition(mut declaration: Declaration<'_>) -> Value {
     let tool = declaration.tool;
     // Clients hand the schema on to providers, which refuse a union at the root.
-    if tool.is_derived && declaration.schema.get("anyOf").is_some() {
-        declaration.schema = export::rewrite(tool.schema(), &GENERAL).unwrap_or(declaration.schema);
+    let source = tool.contract.source();
+    if source.reading.is_derived && declaration.schema.get("anyOf").is_some() {
+        let joined = export::rewrite(source, &GENERAL, &|name| name.into());
+        declaration.schema = joined.map_or(declaration.schema, |joined| joined.schema);
     }
     declaration.schema = object_schema(declaration.schema);
     let mut definition = declaration.with_schema_as("inputSchema");

@@ -27,6 +27,7 @@ mod openai_responses;
 mod outline;
 mod read;
 mod reply;
+mod reword;
 mod stop;
 mod stream;
 
@@ -38,6 +39,7 @@ use serde_json::Value;
 pub use self::answer::Answer;
 pub(crate) use self::answer::Room;
 use self::carry::Carry;
+pub(crate) use self::declare::Strict;
 use self::declare::{Declaration, Rules};
 pub use self::error::{ExportError, ParseFormatError, ReplyError, ReplyErrorKind};
 pub(crate) use self::found::Found;
@@ -153,7 +155,7 @@ impl Format {
     pub(crate) fn export<'a>(
         self,
         tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
-        strict: bool,
+        strict: Strict,
     ) -> Result<Value, ExportError> {
         self.wire().export(declare::all(self, tools, strict)?)
     }

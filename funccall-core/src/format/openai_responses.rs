@@ -42,9 +42,10 @@ impl Wire for OpenAiResponses {
 
     fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
         let function = |tool: Declaration<'_>| {
+            let tool = tool.within_openai_limits()?;
             // Left out, `strict` means "try strict mode".
             let is_strict = tool.is_strict;
-            let mut fields = tool.within_openai_limits()?.with_schema_as("parameters");
+            let mut fields = tool.with_schema_as("parameters");
             (fields["type"], fields["strict"]) = ("function".into(), is_strict.into());
             Ok(fields)
         };

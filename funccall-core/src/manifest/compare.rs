@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::reading::StoredReading;
 use super::schema_changes;
 use super::stored::{Stored, StoredTool};
 use crate::guards::changes::{Change, Changes, Risk};
@@ -79,6 +80,7 @@ fn tool_changes(name: &str, old: &StoredTool, new: &StoredTool) -> Vec<Change> {
     changes.note(Risk::Looser, "tags", tags(old), tags(new));
     Entries::compare(&old.guards, &new.guards, &mut changes);
     schema_changes::compare(&mut changes);
+    StoredReading::compare(&old.reading, &new.reading, &mut changes);
     if old.description != new.description {
         changes.push(Risk::Other, "the description changed".into());
     }

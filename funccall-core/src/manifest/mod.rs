@@ -1,6 +1,7 @@
 //! Every tool's access, guards and schema, as a file that a team commits and reviews.
 
 mod compare;
+mod reading;
 mod schema_changes;
 mod stored;
 

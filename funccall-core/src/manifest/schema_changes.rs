@@ -43,8 +43,14 @@ fn keyword_is_looser(keyword: &str, was: &Value, is: &Value) -> bool {
     match keyword {
         "description" | "title" | "examples" | "default" => false,
         "properties" | "patternProperties" | "prefixItems" => true,
+        "nullable" | "x-nullable" => is == true,
+        // This opens an object that `closed` had closed.
+        "additionalProperties" | "unevaluatedProperties" if was.is_null() => is != false,
         _ if was.is_null() => false,
         _ if is.is_null() => true,
+        "exclusiveMinimum" | "exclusiveMaximum" if was.is_boolean() || is.is_boolean() => {
+            !(was == false && is == true)
+        }
         "enum" => !is_subset(is, was),
         "required" => !is_subset(was, is),
         _ if keyword.starts_with("max") || keyword == "exclusiveMaximum" => {

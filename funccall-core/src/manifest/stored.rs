@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::reading::StoredReading;
 use crate::Registry;
 use crate::access::Rule;
 use crate::guards::Entries;
@@ -34,6 +35,8 @@ pub(super) struct StoredTool {
     pub(super) guards: Entries,
     pub(super) description: String,
     pub(super) schema: Value,
+    #[serde(flatten)]
+    pub(super) reading: StoredReading,
     pub(super) output_schema: Option<Value>,
 }
 
@@ -66,6 +69,7 @@ impl StoredTool {
             guards: tool.guards.entries(),
             description: info.description.clone(),
             schema: sorted(info.schema()),
+            reading: StoredReading::of(info.contract.source().reading),
             output_schema: info.output_schema().map(sorted),
         }
     }

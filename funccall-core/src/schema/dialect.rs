@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::pattern::suits_a_grammar;
+
 pub(crate) struct Dialect {
     /// Whether a constraint may stay a keyword. Otherwise it moves into the description.
     pub(crate) keeps: fn(&str, &Value) -> bool,
@@ -16,7 +18,7 @@ pub(crate) struct Dialect {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Optional {
     AsWritten,
-    /// Leaving it out says the same as `null`, without a union.
+    /// Where leaving it out says the same as `null`, only that is offered, which saves a union.
     NeverNull,
     /// Every property is required, and `null` stands for leaving it out.
     RequiredButNull,
@@ -45,9 +47,8 @@ pub(crate) const GENERAL: Dialect = Dialect {
 pub(crate) const OPENAI_STRICT: Dialect = Dialect {
     keeps: |keyword, value| match keyword {
         "format" => STRICT_FORMATS.iter().any(|format| value == format),
-        "enum" | "pattern" | "minItems" | "maxItems" | "multipleOf" | "additionalProperties" => {
-            true
-        }
+        "pattern" => value.as_str().is_some_and(suits_a_grammar),
+        "enum" | "minItems" | "maxItems" | "multipleOf" | "additionalProperties" => true,
         _ => matches!(keyword, "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum"),
     },
     is_strict: true,
@@ -63,6 +64,7 @@ pub(crate) const ANTHROPIC_STRICT: Dialect = Dialect {
         // How large a counted repeat may be is not published.
         "pattern" => value
             .as_str()
+            .filter(|pattern| suits_a_grammar(pattern))
             .is_some_and(|p| !["\\b", "\\B", "{", "(?"].iter().any(|part| p.contains(part))),
         _ => matches!(keyword, "default" | "additionalProperties"),
     },

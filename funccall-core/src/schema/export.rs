@@ -5,13 +5,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde_json::{Value, json};
 
+use super::conjoin::conjoin;
 use super::dialect::{Dialect, Optional, Recursion};
 use super::merge::{fold_constants, keywords, merge, take_branches};
-use super::place::Keywords;
-use super::reshape::{self, CONSTRAINTS, has_type};
-use super::vet::has_reference;
-use super::{describe, for_each_subschema, null, resolve, subschemas};
-use crate::ToolInfo;
+use super::place::{Keywords, Place};
+use super::reshape::{self, CONSTRAINTS, FURTHER_RULES, has_type};
+use super::root::{self, Rename};
+use super::source::Source;
+use super::vet::{IN_PLACE, has_reference};
+use super::{close, describe, for_each_subschema, mend, null, reaches_itself, resolve};
 
 /// Writing references out can multiply a schema. These bound the result.
 const MOST_NODES: usize = 50_000;
@@ -26,32 +28,50 @@ pub(crate) struct Inexpressible {
 type Rewritten<T = Keywords> = Result<T, Inexpressible>;
 
 /// The schema for a reader that takes all of JSON Schema.
-pub(crate) fn plain(tool: &ToolInfo) -> Value {
+pub(crate) fn plain(source: &Source) -> Value {
     fn quieten(schema: &mut Value) {
         if let Some(node) = schema.as_object_mut() {
             reshape::drop_machine_bounds(node);
             for_each_subschema(node, |_, inner| quieten(inner));
         }
     }
-    let mut schema = tool.schema().clone();
-    if tool.is_derived {
+    let mut schema = source.enforced().clone();
+    if source.reading.is_derived {
         quieten(&mut schema);
+    } else if mend::draft_of(&schema) == jsonschema::Draft::Draft4 {
+        mend::leave_draft_4(&mut schema);
     }
     schema
 }
 
-pub(crate) fn rewrite(root: &Value, dialect: &Dialect) -> Rewritten<Value> {
+/// A schema in a dialect.
+pub(crate) struct Exported {
+    pub(crate) schema: Value,
+    /// The tool tells `null` from a parameter that is left out, and this strict form does not.
+    pub(crate) confuses_null: bool,
+}
+
+pub(crate) fn rewrite(
+    source: &Source,
+    dialect: &Dialect,
+    new_name: Rename<'_>,
+) -> Rewritten<Exported> {
+    let root = source.mended();
     let mut rewriter = Rewriter {
         root,
+        null_is_a_value: !source.reading.is_derived,
+        is_closed: source.reading.is_closed,
+        confuses_null: false,
         dialect,
         path: Vec::new(),
         recursive: BTreeMap::new(),
         unrolled: Vec::new(),
         is_in_definition: false,
+        is_in_rule: false,
         nodes: 0,
         depth: 0,
     };
-    let mut schema = rewriter.root()?;
+    let mut schema = rewriter.root(new_name)?;
     let mut definitions = Keywords::new();
     while let Some((reference, name)) = rewriter.next_definition(&definitions) {
         (rewriter.path, rewriter.is_in_definition) = (vec![name.clone()], true);
@@ -62,35 +82,53 @@ pub(crate) fn rewrite(root: &Value, dialect: &Dialect) -> Rewritten<Value> {
     if !definitions.is_empty() {
         schema.insert("$defs".into(), definitions.into());
     }
-    Ok(schema.into())
+    let mut schema = Value::from(schema);
+    if rewriter.is_closed && (dialect.keeps)("additionalProperties", &false.into()) {
+        schema = close::closed(&schema).map_err(|why| rewriter.fail(&why))?;
+    }
+    Ok(Exported { schema, confuses_null: rewriter.confuses_null })
 }
 
 struct Rewriter<'a> {
     root: &'a Value,
+    /// A Rust `Option` reads `null` and a missing key alike. Other tools may not.
+    null_is_a_value: bool,
+    is_closed: bool,
+    confuses_null: bool,
     dialect: &'a Dialect,
     path: Vec<String>,
     /// For each reference met so far, the name of its definition if it is recursive.
     recursive: BTreeMap<String, Option<String>>,
     unrolled: Vec<String>,
     is_in_definition: bool,
+    /// Under `if`, `not` or the like.
+    is_in_rule: bool,
     nodes: usize,
     depth: usize,
 }
 
 impl Rewriter<'_> {
-    fn root(&mut self) -> Rewritten {
+    fn root(&mut self, new_name: Rename<'_>) -> Rewritten {
         let mut wholes = Vec::new();
         self.root_alternatives(keywords(self.root), &mut wholes)?;
-        let mut schema =
-            if wholes.len() == 1 { wholes.remove(0) } else { reshape::join_objects(&wholes) };
-        for keyword in ["not", "enum", "const"] {
-            if let Some(value) = schema.remove(keyword) {
-                describe(&mut schema, &format!("({keyword}: {value})"));
-            }
-        }
+        wholes.iter_mut().for_each(|whole| root::rename(self.root, whole, new_name));
+        self.confuses_null = self.dialect.optional == Optional::RequiredButNull
+            && self.null_is_a_value
+            && !self.is_closed
+            && root::takes_others_keys(&wholes);
+        let mut schema = if wholes.len() == 1 {
+            wholes.remove(0)
+        } else {
+            root::join_objects(self.root, &wholes)
+        };
+        let refused = ["not", "enum", "const"].iter().filter_map(|key| schema.remove_entry(*key));
+        let refused = refused.collect();
+        self.put_in_words(refused, &mut schema);
         schema.insert("type".into(), "object".into());
         schema.entry("properties").or_insert(json!({}));
-        self.node(schema)
+        let mut schema = self.node(schema)?;
+        root::tuck_in_rules(&mut schema);
+        Ok(schema)
     }
 
     fn root_alternatives(
@@ -107,7 +145,7 @@ impl Rewriter<'_> {
         for branch in branches {
             let mut whole = keywords(&branch);
             self.absorb(&mut whole, true)?;
-            merge(&mut whole, &schema);
+            conjoin(&mut whole, &schema);
             self.root_alternatives(whole, wholes)?;
         }
         Ok(())
@@ -173,7 +211,7 @@ impl Rewriter<'_> {
             self.count()?;
             let mut part = keywords(part);
             self.absorb(&mut part, unroll || !is_alone)?;
-            merge(schema, &part);
+            conjoin(schema, &part);
         }
         Ok(())
     }
@@ -244,7 +282,7 @@ impl Rewriter<'_> {
             let mut whole = keywords(branch);
             self.absorb(&mut whole, false)?;
             if whole.get("type").is_none_or(|types| types != "null") {
-                merge(&mut whole, &shared);
+                conjoin(&mut whole, &shared);
             }
             let mut branch = self.node(whole)?;
             match branch.get_mut("anyOf").map(Value::take) {
@@ -284,12 +322,15 @@ impl Rewriter<'_> {
         let Some(declared) = declared else { return Ok(()) };
         let is_required: HashSet<_> = required.iter().copied().collect();
         let mut properties = Keywords::new();
-        for (name, property) in declared.iter().filter(|(_, property)| **property != false) {
-            let mut property = self.inside(name, property)?;
-            match (is_required.contains(name.as_str()), self.dialect.optional) {
-                (true, _) | (false, Optional::AsWritten) => {}
-                (false, Optional::NeverNull) => null::forbid(&mut property),
-                (false, Optional::RequiredButNull) => null::allow(&mut property),
+        for (name, written) in &declared {
+            if written == false {
+                // A model is not offered this key. In a rule, that it is forbidden is the point.
+                properties.extend(self.is_in_rule.then(|| (name.clone(), json!({"not": {}}))));
+                continue;
+            }
+            let mut property = self.inside(name, written)?;
+            if !is_required.contains(name.as_str()) {
+                self.make_optional(written, &mut property);
             }
             let mut property = Value::from(property);
             let is_in_cycle = self.is_in_definition
@@ -310,9 +351,24 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    fn make_optional(&mut self, written: &Value, property: &mut Keywords) {
+        let takes_null = || self.null_is_a_value && Place::of(self.root, written).allows("null");
+        match self.dialect.optional {
+            Optional::AsWritten => {}
+            _ if takes_null() => self.confuses_null |= self.dialect.is_strict,
+            Optional::NeverNull => null::forbid(property),
+            Optional::RequiredButNull => null::allow(property),
+        }
+    }
+
+    fn put_in_words(&self, mut constraints: Keywords, schema: &mut Keywords) {
+        root::write_out_references(self.root, &mut constraints);
+        describe(schema, &reshape::in_words(constraints));
+    }
+
     /// Keeps each constraint that the dialect has, and puts the others in words.
     fn constraints(&mut self, mut schema: Keywords, mut out: Keywords) -> Rewritten {
-        let (mut kept, mut worded) = (Keywords::new(), Vec::new());
+        let (mut kept, mut worded) = (Keywords::new(), Keywords::new());
         // With its patterns only in words, a closed map could only be empty.
         if let Some(patterns @ Value::Object(all)) = schema.get("patternProperties")
             && !(self.dialect.keeps)("patternProperties", patterns)
@@ -328,19 +384,21 @@ impl Rewriter<'_> {
             if (self.dialect.keeps)(&keyword, &value) {
                 kept.insert(keyword, value);
             } else if keyword != "additionalProperties" || value.is_object() {
-                worded.push(format!("{keyword}: {value}"));
+                worded.insert(keyword, value);
             }
         }
         let mut outcome = Ok(());
         for_each_subschema(&mut kept, |keyword, inner| {
             if inner.is_object() && outcome.is_ok() {
+                let was_in_rule = self.is_in_rule;
+                self.is_in_rule |= keyword == FURTHER_RULES || IN_PLACE.contains(&keyword);
                 outcome = self.inside(keyword, inner).map(|rewritten| *inner = rewritten.into());
+                self.is_in_rule = was_in_rule;
             }
         });
+        out.extend(kept.remove(FURTHER_RULES).map(|rules| ("allOf".into(), rules)));
         out.extend(kept);
-        if !worded.is_empty() {
-            describe(&mut out, &format!("({})", worded.join(", ")));
-        }
+        self.put_in_words(worded, &mut out);
         outcome.map(|()| out)
     }
 
@@ -369,26 +427,4 @@ fn require_in_words(property: &mut Keywords) {
         *property = keywords(&json!({"anyOf": [property]}));
     }
     describe(property, "(required)");
-}
-
-fn reaches_itself(root: &Value, start: &Value) -> bool {
-    let (mut seen, mut waiting) = (HashSet::new(), vec![start]);
-    while let Some(schema) = waiting.pop() {
-        let referred = schema
-            .get("$ref")
-            .and_then(Value::as_str)
-            .and_then(|reference| resolve(root, reference));
-        if referred.is_some_and(|referred| std::ptr::eq(referred, start)) {
-            return true;
-        }
-        let inner =
-            subschemas(schema).filter(|(keyword, _)| !matches!(*keyword, "$defs" | "definitions"));
-        waiting.extend(
-            inner
-                .map(|(_, inner)| inner)
-                .chain(referred)
-                .filter(|next| seen.insert(std::ptr::from_ref(*next))),
-        );
-    }
-    false
 }

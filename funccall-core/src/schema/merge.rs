@@ -1,4 +1,4 @@
-//! Joins schemas that hold at once into one, as `flatten`, `allOf` and `$ref` call for.
+//! Joins the parts of a Rust type into one schema, as `flatten` and enums call for.
 
 use serde_json::Value;
 

@@ -1,13 +1,20 @@
 //! JSON Schema: deriving it, vetting it, reading it, and rewriting it for providers.
 
 pub(crate) mod census;
+mod close;
+mod conjoin;
 pub(crate) mod derive;
 pub(crate) mod dialect;
+pub(crate) mod edit;
 pub(crate) mod export;
+pub(crate) mod mend;
 mod merge;
 mod null;
+pub(crate) mod pattern;
 pub(crate) mod place;
 mod reshape;
+mod root;
+pub(crate) mod source;
 mod untagged;
 pub(crate) mod vet;
 
@@ -39,6 +46,7 @@ const NESTED: &[&str] = &[
     "then",
     "unevaluatedItems",
     "unevaluatedProperties",
+    reshape::FURTHER_RULES,
 ];
 
 /// The schemas directly inside `schema`, each with the keyword that holds it.
@@ -78,6 +86,29 @@ fn resolve<'s>(root: &'s Value, reference: &str) -> Option<&'s Value> {
     let fragment =
         percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?;
     root.pointer(&fragment).or_else(|| anchored(root, &fragment))
+}
+
+/// Whether references lead from `start` back to it.
+fn reaches_itself(root: &Value, start: &Value) -> bool {
+    let (mut seen, mut waiting) = (std::collections::HashSet::new(), vec![start]);
+    while let Some(schema) = waiting.pop() {
+        let referred = schema
+            .get("$ref")
+            .and_then(Value::as_str)
+            .and_then(|reference| resolve(root, reference));
+        if referred.is_some_and(|referred| std::ptr::eq(referred, start)) {
+            return true;
+        }
+        let inner =
+            subschemas(schema).filter(|(keyword, _)| !matches!(*keyword, "$defs" | "definitions"));
+        waiting.extend(
+            inner
+                .map(|(_, inner)| inner)
+                .chain(referred)
+                .filter(|next| seen.insert(std::ptr::from_ref(*next))),
+        );
+    }
+    false
 }
 
 /// Adds a sentence to a schema's description.

@@ -5,13 +5,19 @@
 
 use serde_json::{Map, Value};
 
-use crate::arguments::json::Step;
 use crate::secret::MARK;
 
 pub(crate) type Keywords = Map<String, Value>;
 
 /// Past this many alternatives, a place allows anything.
 const MOST_SHAPES: usize = 1024;
+
+/// One step from a value to a value inside it.
+#[derive(Clone, Debug)]
+pub(crate) enum Step {
+    Key(String),
+    Index(usize),
+}
 
 /// The alternatives that a value may take at one place.
 #[derive(Clone)]
@@ -28,8 +34,13 @@ pub(crate) struct Shape<'s>(Vec<&'s Keywords>);
 
 impl<'s> Place<'s> {
     pub(crate) fn root(root: &'s Value) -> Self {
+        Self::of(root, root)
+    }
+
+    /// The place that `schema` describes, whose references point into `root`.
+    pub(crate) fn of(root: &'s Value, schema: &'s Value) -> Self {
         let nowhere = Self { root, shapes: Vec::new(), lost: false };
-        nowhere.with(expand(root, root))
+        nowhere.with(expand(root, schema))
     }
 
     pub(crate) fn shapes(&self) -> &[Shape<'s>] {
@@ -57,8 +68,13 @@ impl<'s> Place<'s> {
     }
 
     pub(crate) fn member(&self, key: &str) -> Self {
+        self.entry(Some(key))
+    }
+
+    /// The place of a member, or with `None` of any that is not declared.
+    pub(crate) fn entry(&self, key: Option<&str>) -> Self {
         self.inside("object", |schema| {
-            if let Some(declared) = schema.get("properties").and_then(|all| all.get(key)) {
+            if let Some(declared) = schema.get("properties").and_then(|all| all.get(key?)) {
                 return vec![declared];
             }
             let patterns = schema.get("patternProperties").and_then(Value::as_object);
@@ -114,6 +130,10 @@ impl<'s> Place<'s> {
 }
 
 impl<'s> Shape<'s> {
+    pub(crate) fn schemas(&self) -> &[&'s Keywords] {
+        &self.0
+    }
+
     pub(crate) fn allows(&self, kind: &str) -> bool {
         let covers = |name: &str| name == kind || (name, kind) == ("number", "integer");
         let typed = |types: &Value| type_names(types).any(covers);

@@ -3,8 +3,11 @@
 use serde_json::{Value, json};
 
 use super::describe;
-use super::merge::keywords;
 use super::place::{Keywords, kind_of, tuple, type_names};
+
+/// Holds the rules that found their keyword taken, as a list of schemas. It is not `allOf`, which
+/// an export would try to join again.
+pub(super) const FURTHER_RULES: &str = "$furtherRules";
 
 /// Keywords that say something about values, with the type that each applies to.
 pub(super) const CONSTRAINTS: &[(&str, &str)] = &[
@@ -16,6 +19,7 @@ pub(super) const CONSTRAINTS: &[(&str, &str)] = &[
     ("if", ""),
     ("then", ""),
     ("else", ""),
+    (FURTHER_RULES, ""),
     ("minimum", "number"),
     ("maximum", "number"),
     ("multipleOf", "number"),
@@ -84,6 +88,7 @@ pub(super) fn split_types(schema: &mut Keywords) {
         let applies = |keyword: &str| match keyword {
             "properties" | "required" => kind == "object",
             "items" | "prefixItems" | "additionalItems" => kind == "array",
+            "not" | "if" | "then" | "else" | FURTHER_RULES => kind != "null",
             _ => CONSTRAINTS.contains(&(keyword, family)),
         };
         let mut branch: Keywords =
@@ -132,52 +137,14 @@ pub(super) fn flatten_tuple(schema: &mut Keywords) {
     schema.insert("items".into(), items);
 }
 
-/// No provider takes a union at the root. This is one object with every branch's properties, and
-/// the combinations in words.
-pub(super) fn join_objects(branches: &[Keywords]) -> Keywords {
-    let mut forms = std::collections::BTreeMap::<String, Vec<Value>>::new();
-    let mut combinations = Vec::new();
-    let requires = |branch: &Keywords, name: &str| {
-        branch
-            .get("required")
-            .and_then(Value::as_array)
-            .is_some_and(|all| all.iter().any(|one| one == name))
+/// Constraints as a note for a description.
+pub(super) fn in_words(constraints: Keywords) -> String {
+    let position = |keyword: &str| CONSTRAINTS.iter().position(|(known, _)| *known == keyword);
+    let mut all: Vec<_> = constraints.into_iter().collect();
+    all.sort_by_key(|(keyword, _)| position(keyword));
+    let worded = |(keyword, value): &(String, Value)| {
+        format!("{keyword}: {value}").replace(FURTHER_RULES, "allOf")
     };
-    for branch in branches {
-        let mut keys = Vec::new();
-        for (name, property) in
-            branch.get("properties").and_then(Value::as_object).into_iter().flatten()
-        {
-            let known = forms.entry(name.clone()).or_default();
-            if !known.contains(property) {
-                known.push(property.clone());
-            }
-            keys.push(match property.get("const") {
-                Some(tag) => format!("{name}={tag}"),
-                None => format!("{name}{}", if requires(branch, name) { "" } else { "?" }),
-            });
-        }
-        let doc = branch.get("description").and_then(Value::as_str).map(|doc| format!(" ({doc})"));
-        combinations.push(format!("{{{}}}{}", keys.join(", "), doc.unwrap_or_default()));
-    }
-    let required: Vec<_> =
-        forms.keys().filter(|name| branches.iter().all(|b| requires(b, name))).cloned().collect();
-    let one_schema = |mut forms: Vec<Value>| {
-        if forms.len() == 1 { forms.remove(0) } else { json!({"anyOf": forms}) }
-    };
-    let properties: Keywords =
-        forms.into_iter().map(|(name, forms)| (name, one_schema(forms))).collect();
-    let mut joined =
-        keywords(&json!({"type": "object", "properties": properties, "required": required}));
-    let mut others = branches.iter().map(|branch| branch.get("additionalProperties"));
-    if let Some(first) =
-        others.next().flatten().filter(|first| others.all(|other| other == Some(first)))
-    {
-        joined.insert("additionalProperties".into(), first.clone());
-    }
-    describe(
-        &mut joined,
-        &format!("Send one of these sets of keys: {}.", combinations.join(" or ")),
-    );
-    joined
+    let all: Vec<_> = all.iter().map(worded).collect();
+    if all.is_empty() { String::new() } else { format!("({})", all.join(", ")) }
 }

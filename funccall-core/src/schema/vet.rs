@@ -29,7 +29,8 @@ const FOLLOWED: &[&str] = &[
 ];
 
 pub(crate) fn vet(root: &Value) -> Result<(), String> {
-    if !root.is_object() || !root.get("type").is_none_or(|t| type_names(t).any(|t| t == "object")) {
+    let is_object = |name: &str| name.eq_ignore_ascii_case("object");
+    if !root.is_object() || !(root["type"].is_null() || type_names(&root["type"]).any(is_object)) {
         return Err(r#"its root must be a schema of `"type": "object"`"#.into());
     }
     if is_too_deep(root, MOST_DEPTH) {

@@ -17,7 +17,7 @@ use crate::{
 /// A tool made from a name, a JSON Schema and an async closure. It goes through the same chain as
 /// a `#[tool]` fn, and cannot be built until its access is stated.
 ///
-/// The schema is enforced as written. Mark a secret with `"writeOnly": true`.
+/// The schema is enforced as its author meant it, in JSON Schema or OpenAPI. Mark a secret with `"writeOnly": true`.
 ///
 /// ```
 /// use funccall::{DynamicTool, Registry};
@@ -181,6 +181,24 @@ impl DynamicToolBuilder {
     /// Lets `running` calls run at once in this process, and `queue` more wait.
     pub fn concurrency(self, running: u32, queue: u32) -> Self {
         self.with(|spec| spec.guards.concurrency.set(running, queue))
+    }
+
+    /// Refuses keys that the schema does not declare, at any depth, as a `#[tool]` fn does. An object
+    /// that states its own `additionalProperties`, or a nested one with no property, stays as it is.
+    pub fn closed(self) -> Self {
+        self.with(|spec| spec.reading.is_closed = true)
+    }
+
+    /// Shows `format` to the model, and does not enforce it. Many servers' own validators do not.
+    pub fn format_as_hint(self) -> Self {
+        self.with(|spec| spec.reading.format_is_hint = true)
+    }
+
+    /// Allows patterns with look-around or back-references. A call is refused if checking them
+    /// takes more than `most_steps` in all. Trying one character is a step or a few, so 1,000,000
+    /// suits most tools.
+    pub fn backtracking_patterns(self, most_steps: u32) -> Self {
+        self.with(|spec| spec.reading.pattern_steps = Some(most_steps))
     }
 
     /// Publishes the JSON Schema of the result. It is not enforced.

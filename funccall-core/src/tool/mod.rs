@@ -47,13 +47,13 @@ impl Tool {
     pub(crate) fn compile(declared: Declared, home: &Home<'_>) -> Result<Self, Vec<String>> {
         let Declared { mut spec, parse, location } = declared;
         let problems = rules::broken(&spec, home.states);
-        let contract = Contract::new(spec.schema);
+        let contract = Contract::new(spec.schema, spec.reading);
         let mut setup = Setup {
             name: &spec.name,
             access: &spec.access,
             effects: spec.effects,
             contract: contract.as_ref().ok(),
-            is_derived: spec.is_derived,
+            is_derived: spec.reading.is_derived,
             has_idempotency: spec.guards.idempotency.is_on(),
             shared_middleware: home.middleware,
             backends: home.backends,
@@ -83,7 +83,7 @@ impl Tool {
             tags: spec.tags,
             is_direct: spec.is_direct,
             guards: guards.words(),
-            is_derived: spec.is_derived,
+            is_derived: spec.reading.is_derived,
         };
         let is_audited_first = home.backends.audit.is_some() && !info.is_read_only();
         let guards_effects = guards.any_in(Stage::Effects) || is_audited_first;

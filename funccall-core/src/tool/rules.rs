@@ -14,7 +14,8 @@ pub(super) fn broken(spec: &Spec, states: &TypeMap) -> Vec<String> {
         broken
             .push("its name must be 1 to 128 bytes, with no control character or backtick".into());
     }
-    if spec.description.trim().is_empty() {
+    // A run-time tool may be another's, and MCP does not ask for a description.
+    if spec.reading.is_derived && spec.description.trim().is_empty() {
         broken.push("it needs a description".into());
     }
     if spec.access.is_blank() {

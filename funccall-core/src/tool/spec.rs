@@ -12,6 +12,7 @@ use crate::guards::Guards;
 use crate::handler::Parse;
 use crate::info::Effects;
 use crate::schema::derive::{self, Describe};
+use crate::schema::source::Reading;
 
 /// A tool before it is checked and compiled.
 pub struct Spec {
@@ -27,7 +28,7 @@ pub struct Spec {
     pub(crate) receiver: Option<Receiver>,
     pub(crate) states: Vec<Injected>,
     pub(crate) extensions: Vec<Injected>,
-    pub(crate) is_derived: bool,
+    pub(crate) reading: Reading,
     /// Why the parameters' types would not be read as their schema says.
     pub(crate) hazard: Option<String>,
 }
@@ -82,7 +83,7 @@ impl Spec {
             receiver: None,
             states: Vec::new(),
             extensions: Vec::new(),
-            is_derived: false,
+            reading: Reading::default(),
             hazard: None,
         }
     }
@@ -98,7 +99,7 @@ impl Spec {
         self.description = lines.join("\n").trim().to_owned();
         (self.schema, self.hazard) = derive::arguments(arguments);
         self.output_schema = result.map(derive::result);
-        self.is_derived = true;
+        self.reading.is_derived = true;
     }
 
     pub fn public(&mut self) {

@@ -54,7 +54,12 @@ impl Toolbox {
         }
         let jobs: Vec<_> = calls.iter_mut().map(|found| self.job(format, found)).collect();
         let results = self.run_in_order(&jobs).await;
-        let ended = |(job, result): (Job, _)| Ended { call: job.call, result };
+        let ended = |(job, mut result): (Job, Result<_, _>)| {
+            if let (Some(format), Err(error)) = (format, &mut result) {
+                format.reword(error, self.find(&job.call.name).as_ref().map(|tool| &*tool.info));
+            }
+            Ended { call: job.call, result }
+        };
         jobs.into_iter().zip(results).map(ended).collect()
     }
 

@@ -3,6 +3,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::format::Strict;
 use crate::tool::Tool;
 use crate::{ExportError, Format, ToolError, ToolInfo, Toolbox};
 
@@ -52,16 +53,28 @@ impl ToolList {
     /// # Errors
     /// If there are more tools than the provider takes, or a schema that it cannot express.
     pub fn export(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(self.iter(), false)
+        format.export(self.iter(), Strict::Off)
     }
 
     /// The same for the provider's strict mode, in which the model can only write arguments that
     /// fit. A format that has no such mode exports as usual.
     ///
+    /// A tool goes without `strict` if that would change what its calls mean, as when `null`
+    /// clears an optional parameter of a run-time tool, or if it is past Anthropic's budgets.
+    ///
     /// # Errors
     /// As for [`export`](Self::export). Strict modes cannot express maps or "any value".
     pub fn export_strict(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(self.iter(), true)
+        format.export(self.iter(), Strict::On)
+    }
+
+    /// The same, except that a tool which strict mode cannot express goes without `strict`. This
+    /// suits schemas that others wrote, where one map would otherwise fail the whole list.
+    ///
+    /// # Errors
+    /// As for [`export`](Self::export).
+    pub fn export_strict_where_possible(&self, format: Format) -> Result<Value, ExportError> {
+        format.export(self.iter(), Strict::WherePossible)
     }
 
     /// The tools in a client's own type. `make` gets each one's name, description and schema, as
@@ -91,7 +104,7 @@ impl ToolList {
         for tool in self {
             // Quoted, so that a description's own headings and fences stay inside it.
             let description = tool.description().replace('\r', "").replace('\n', "\n> ");
-            let schema = crate::schema::export::plain(tool);
+            let schema = crate::schema::export::plain(tool.contract.source());
             let _ = write!(
                 text,
                 "\n## `{}`\n\n> {description}\n\nArguments:\n\n```json\n{schema}\n```\n",

@@ -1,0 +1,108 @@
+//! Changes each schema in a document, and keeps its references pointing at the same schemas.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde_json::Value;
+
+use super::place::Keywords;
+use super::{NAMED, NESTED};
+
+const NOT_IN_FRAGMENTS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'~').remove(b'$').remove(b'_').remove(b'-');
+
+/// The schema in hand, and the changes of place so far.
+pub(crate) struct Site<'a> {
+    pub(crate) pointer: &'a str,
+    moves: &'a mut Vec<Move>,
+}
+
+struct Move {
+    from: String,
+    to: String,
+}
+
+impl Site<'_> {
+    /// Says that something has moved within this schema. Both are JSON Pointers from it.
+    pub(crate) fn moved(&mut self, from: &str, to: &str) {
+        let [from, to] = [from, to].map(|path| format!("{}/{path}", self.pointer));
+        self.moves.push(Move { from, to });
+    }
+}
+
+/// Calls `change` on each schema, the inner ones first.
+pub(crate) fn each(root: &mut Value, mut change: impl FnMut(&mut Keywords, &mut Site<'_>)) {
+    let mut moves = Vec::new();
+    for pointer in &pointers(root) {
+        if let Some(Value::Object(schema)) = root.pointer_mut(pointer) {
+            change(schema, &mut Site { pointer, moves: &mut moves });
+        }
+    }
+    if !moves.is_empty() {
+        redirect(root, &moves);
+    }
+}
+
+/// Where each schema is, the inner ones first. Some are only found through a reference, as those
+/// under OpenAPI's `components` are.
+pub(crate) fn pointers(root: &Value) -> Vec<String> {
+    let (mut seen, mut waiting) = (HashSet::new(), vec![String::new()]);
+    while let Some(pointer) = waiting.pop() {
+        let Some(schema) = root.pointer(&pointer).filter(|_| !seen.contains(&pointer)) else {
+            continue;
+        };
+        for (keyword, value) in schema.as_object().into_iter().flatten() {
+            let inside = |step: &str| format!("{pointer}/{keyword}/{}", escaped(step));
+            match value {
+                Value::String(reference) if keyword == "$ref" => waiting.extend(decoded(reference)),
+                Value::Object(named) if NAMED.contains(&keyword.as_str()) => {
+                    waiting.extend(named.keys().map(|name| inside(name)));
+                }
+                _ if !NESTED.contains(&keyword.as_str()) => {}
+                Value::Array(list) => {
+                    waiting.extend((0..list.len()).map(|at| inside(&at.to_string())));
+                }
+                _ => waiting.push(format!("{pointer}/{keyword}")),
+            }
+        }
+        seen.insert(pointer);
+    }
+    let mut all: Vec<_> = seen.into_iter().collect();
+    all.sort_unstable_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
+    all
+}
+
+/// A key as one step of a JSON Pointer.
+pub(crate) fn escaped(key: &str) -> String {
+    key.replace('~', "~0").replace('/', "~1")
+}
+
+/// The `$ref` that names `pointer`.
+pub(crate) fn reference_to(pointer: &str) -> String {
+    format!("#{}", utf8_percent_encode(pointer, NOT_IN_FRAGMENTS))
+}
+
+fn decoded(reference: &str) -> Option<String> {
+    Some(percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?.into_owned())
+}
+
+fn redirect(value: &mut Value, moves: &[Move]) {
+    if let Some(reference) = value.get_mut("$ref")
+        && let Some(old) = reference.as_str().and_then(decoded)
+    {
+        let follow = |pointer: String, Move { from, to }: &Move| match pointer.strip_prefix(from) {
+            Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("{to}{rest}"),
+            _ => pointer,
+        };
+        let new = moves.iter().fold(old.clone(), follow);
+        if new != old {
+            *reference = reference_to(&new).into();
+        }
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| redirect(item, moves)),
+        Value::Object(members) => members.values_mut().for_each(|item| redirect(item, moves)),
+        _ => {}
+    }
+}
