@@ -21,8 +21,23 @@ pub enum Ending {
     Fail,
     Transient,
     Internal,
+    Unknown,
     Panic,
     Hang,
+}
+
+impl Ending {
+    pub async fn result(self, run: usize) -> Result<usize, ToolError> {
+        match self {
+            Self::Succeed => Ok(run),
+            Self::Fail => Err(ToolError::failed("No.")),
+            Self::Transient => Err(ToolError::transient("502")),
+            Self::Internal => Err(ToolError::internal("lost")),
+            Self::Unknown => Err(ToolError::outcome_unknown("The bank hung up.")),
+            Self::Panic => std::panic::resume_unwind(Box::new("bug")),
+            Self::Hang => std::future::pending().await,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -147,14 +162,7 @@ impl Bank {
         let ending = self.ending.get();
         let run = self.runs.note(json!([what, format!("{ending:?}")]));
         tokio::time::sleep(ms(100)).await;
-        match ending {
-            Ending::Succeed => Ok(run),
-            Ending::Fail => Err(ToolError::failed("No.")),
-            Ending::Transient => Err(ToolError::transient("502")),
-            Ending::Internal => Err(ToolError::internal("lost")),
-            Ending::Panic => std::panic::resume_unwind(Box::new("bug")),
-            Ending::Hang => std::future::pending().await,
-        }
+        ending.result(run).await
     }
 }
 

@@ -7,6 +7,13 @@ mod budget;
 #[path = "../common/mod.rs"]
 mod common;
 mod concurrency;
+mod giving_back;
 mod hazards;
 mod idempotency;
 mod model;
+mod repeats;
+mod stores;
+mod till;
+mod trail;
+mod truth;
+mod versions;

@@ -201,6 +201,28 @@ async fn redis() {
 
 #[tokio::test]
 #[ignore = "needs Redis"]
+async fn a_paused_redis_charges_nothing_for_calls_that_never_ran() {
+    let (server, runs) = (Server::redis(&[]), Runs::default());
+    let tool = echo("pay", json!({"properties": {"n": {"type": "integer"}}}), &runs).public();
+    let tool = tool.budget(Budget::new("50000/day", "n")).build();
+    let store = RedisLimits::connect(&server.url()).await.unwrap();
+    let registry = Registry::builder().limit_store(store).tool(tool).build().unwrap();
+    let toolbox = registry.toolbox(&user("alice", &[]));
+    assert!(pays(&toolbox, 10_000).await);
+
+    server.signal("-STOP", false);
+    for _ in 0..2 {
+        let hasty = toolbox.clone().with_deadline(std::time::Instant::now() + ms(2000));
+        assert_eq!(code(&hasty, "pay", json!({"n": 20_000})).await, Err(ErrorCode::Timeout));
+    }
+    server.signal("-CONT", false);
+    registry.drain().await;
+    assert_eq!(runs.count(), 1);
+    assert!(pays(&toolbox, 40_000).await && !pays(&toolbox, 1000).await);
+}
+
+#[tokio::test]
+#[ignore = "needs Redis"]
 async fn redis_reads_a_bucket_of_version_1() {
     let server = Server::redis(&[]);
     let toolbox =
