@@ -1,0 +1,30 @@
+CREATE TABLE IF NOT EXISTS users (
+    id TEXT PRIMARY KEY,
+    token TEXT NOT NULL UNIQUE,
+    role TEXT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS orders (
+    id TEXT PRIMARY KEY,
+    owner TEXT NOT NULL REFERENCES users (id),
+    item TEXT NOT NULL,
+    paid_cents INTEGER NOT NULL,
+    refunded_cents INTEGER NOT NULL DEFAULT 0
+);
+
+-- One row for each user. `history` and `held` are JSON, and change together.
+CREATE TABLE IF NOT EXISTS conversations (
+    user_id TEXT PRIMARY KEY REFERENCES users (id),
+    history TEXT NOT NULL,
+    held TEXT NOT NULL
+);
+
+-- Sample data. Anyone can read these tokens, so remove them before you listen beyond loopback.
+INSERT OR IGNORE INTO users (id, token, role) VALUES
+    ('alice', 'alice-token', 'customer'),
+    ('bob', 'bob-token', 'customer'),
+    ('sam', 'sam-token', 'supervisor');
+
+INSERT OR IGNORE INTO orders (id, owner, item, paid_cents) VALUES
+    ('A-1', 'alice', 'espresso machine', 24000),
+    ('B-1', 'bob', 'kettle', 3500);

@@ -1,0 +1,39 @@
+//! From a request to a `Caller`. Put your own sign-in here.
+
+use axum::extract::FromRequestParts;
+use axum::http::{StatusCode, header, request::Parts};
+use funccall::Caller;
+use sqlx::SqlitePool;
+
+use crate::App;
+use crate::error::Error;
+
+/// The user whose bearer token came with the request.
+pub struct SignedIn(pub Caller);
+
+impl FromRequestParts<App> for SignedIn {
+    type Rejection = Error;
+
+    async fn from_request_parts(request: &mut Parts, app: &App) -> Result<Self, Error> {
+        let refusal = || Error::Refused(StatusCode::UNAUTHORIZED, "Send a valid token.".into());
+        let header = request.headers.get(header::AUTHORIZATION).ok_or_else(refusal)?;
+        let token = header.to_str().ok().and_then(|value| value.strip_prefix("Bearer "));
+
+        let query = sqlx::query_scalar("SELECT id FROM users WHERE token = ?");
+        let id = query.bind(token.ok_or_else(refusal)?).fetch_optional(&app.db).await?;
+        let id: String = id.ok_or_else(refusal)?;
+        Ok(Self(caller(&app.db, &id).await?))
+    }
+}
+
+/// A user with today's permissions, which may not be those they had when a call was held.
+pub async fn caller(db: &SqlitePool, id: &str) -> Result<Caller, Error> {
+    let query = sqlx::query_scalar("SELECT role FROM users WHERE id = ?");
+    let role: String = query.bind(id).fetch_one(db).await?;
+    let permissions: &[&str] = match role.as_str() {
+        "customer" => &["orders:status", "orders:refund"],
+        "supervisor" => &["refunds:approve"],
+        _ => &[],
+    };
+    Ok(Caller::new(id).with_permissions(permissions))
+}
