@@ -9,6 +9,8 @@ macro_rules! page {
 
 #[doc = page!("access.md")]
 pub mod access {}
+#[doc = page!("approval.md")]
+pub mod approval {}
 #[doc = page!("architecture.md")]
 pub mod architecture {}
 #[doc = page!("arguments.md")]
@@ -20,6 +22,8 @@ pub mod chain {}
 #[cfg(any(not(doctest), feature = "cli"))]
 #[doc = page!("cli.md")]
 pub mod cli {}
+#[doc = page!("existing-service.md")]
+pub mod existing_service {}
 #[doc = page!("limits.md")]
 pub mod limits {}
 #[cfg(any(not(doctest), feature = "mcp"))]
@@ -41,6 +45,10 @@ pub mod side_effects {}
 pub mod sign_in {}
 #[doc = page!("testing.md")]
 pub mod testing {}
+// `.ci/tutorial` runs the steps. The last one is a doctest, whose `reqwest` comes with `mcp`.
+#[cfg(any(not(doctest), feature = "mcp"))]
+#[doc = page!("tutorial.md")]
+pub mod tutorial {}
 
 // funccall does not depend on these clients, so `integrations` compiles these pages' code.
 #[cfg(not(doctest))]
