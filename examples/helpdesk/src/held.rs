@@ -6,7 +6,7 @@
 //!                               +-----+  "try later": it stays, and the next sweep sends it
 //! ```
 //!
-//! A request that lapses undecided is sent again too, which puts it back before a supervisor.
+//! A request that expires undecided is sent again too, which puts it back before a supervisor.
 
 use funccall::{ErrorCode, ToolError, Turn};
 
