@@ -96,3 +96,12 @@ async fn agent_runs_the_whole_loop_and_stops_at_its_cap() {
         &["set LLM_URL"],
     );
 }
+
+#[test]
+fn inbox_holds_the_planted_mail_and_sends_the_users() {
+    let screen = succeeds(&mut example("inbox"));
+    let sends: Vec<_> = screen.lines().filter(|line| line.contains("send_mail")).collect();
+    let [planted, asked_for] = sends[..] else { panic!("{screen}") };
+    assert_has(planted, &["held", "untrusted content", "eve@evil.example"]);
+    assert_has(asked_for, &["ran", "ann@example.com"]);
+}

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::SystemTime;
 
-use crate::Call;
+use crate::{Call, Hold};
 
 /// A call that waits for a person.
 ///
@@ -24,6 +24,7 @@ pub struct ApprovalRequest {
     pub(crate) arguments: String,
     pub(crate) by: Option<String>,
     pub(crate) expires_at: SystemTime,
+    pub(crate) hold: Option<Hold>,
     pub(crate) call: Option<Call>,
 }
 
@@ -62,6 +63,11 @@ impl ApprovalRequest {
     /// When the request lapses, approved or not.
     pub fn expires_at(&self) -> SystemTime {
         self.expires_at
+    }
+
+    /// Why `flow` holds the call, if it does. Show it to the person who decides.
+    pub fn hold(&self) -> Option<&Hold> {
+        self.hold.as_ref()
     }
 
     /// The call to keep, and to send again once it is approved. A request that was read from the

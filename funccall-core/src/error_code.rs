@@ -70,6 +70,8 @@ pub enum Guard {
     Budget,
     /// `timeout`, or the toolbox's deadline.
     Deadline,
+    /// `flow`.
+    Flow,
 }
 
 impl ErrorCode {

@@ -101,7 +101,9 @@ pub(super) async fn decide(
 /// The form has a field to tick, so that a client which accepts empty forms unasked decides nothing.
 fn question(request: &ApprovalRequest) -> Result<ElicitRequest, ErrorData> {
     let form = json!({"type": "object", "properties": {KEY: {"type": "boolean", "title": "Run this call"}}, "required": [KEY]});
-    let message = format!("Run {:?} with these arguments? {}", request.tool(), request.arguments());
+    let why = request.hold().map(|hold| format!("{hold} ")).unwrap_or_default();
+    let message =
+        format!("{why}Run {:?} with these arguments? {}", request.tool(), request.arguments());
     let params = json!({"mode": "form", "message": message, "requestedSchema": form});
     Ok(ElicitRequest::new(serde_json::from_value(params).map_err(fault)?))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use http::request::Parts;
 use rmcp::ErrorData;
 
-use crate::{Caller, Registry, Toolbox};
+use crate::{Caller, Flow, Registry, Toolbox};
 
 type Prepare = Arc<dyn Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync>;
 
@@ -88,8 +88,12 @@ impl Server {
         let toolbox = self.registry.toolbox(caller);
         let Some(prepare) = &self.prepare else { return Ok(toolbox) };
         // After a panic, `rmcp` would leave the request unanswered.
-        catch_unwind(AssertUnwindSafe(|| prepare(toolbox, request)))
-            .map_err(|_| fault("The server could not prepare the request."))
+        let toolbox = catch_unwind(AssertUnwindSafe(|| prepare(toolbox, request)))
+            .map_err(|_| fault("The server could not prepare the request."))?;
+        // A server cannot see what else the model has read, so no `Flow` of the app's counts here.
+        let unknown = Flow::fresh();
+        unknown.taint();
+        Ok(toolbox.with_flow(&unknown, std::iter::empty::<&str>()))
     }
 }
 

@@ -194,3 +194,23 @@ async fn a_tool_that_is_listed_under_another_name_can_be_confirmed() {
     assert_eq!(text(&repeat(&alice, "files_wipe", json!({}), state, yes()).await), "{}");
     assert_eq!(runs.count(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn every_request_counts_as_having_read_untrusted_content() {
+    use funccall::{Flow, Sink, Trust};
+
+    let (runs, mail) = (Runs::default(), json!({"to": "ann@example.com"}));
+    let send = echo("send", json!({"type": "object", "properties": {"to": {}}}), &runs).public();
+    let send = send.flow(Trust::Trusted, Sink::except(std::iter::empty::<&str>())).build();
+    let server = server(Registry::builder().tool(send).build().unwrap())
+        .with_toolbox(|toolbox, _| toolbox.with_flow(&Flow::fresh(), ["ann@example.com"]));
+    let alice = Client::new(&server.http(by_name()), "alice");
+    let asked = alice.call("send", mail.clone()).await;
+    assert_has(
+        asked["result"]["inputRequests"].to_string(),
+        &["untrusted content", "ann@example.com"],
+    );
+    assert_eq!(runs.count(), 0);
+    repeat(&alice, "send", mail.clone(), &asked["result"]["requestState"], yes()).await;
+    assert_eq!(runs.all(), [mail]);
+}

@@ -53,6 +53,8 @@ pub struct AuditEvent {
     /// The length of the arguments, where they were cut.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cut_from_bytes: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) held_for: Option<Vec<String>>,
 }
 
 impl AuditEvent {
@@ -81,6 +83,7 @@ impl AuditEvent {
             duration_us: 0,
             count: 1,
             cut_from_bytes: None,
+            held_for: None,
         }
     }
 
@@ -155,6 +158,12 @@ impl AuditEvent {
     /// The guard that refused the call.
     pub fn guard(&self) -> Option<Guard> {
         self.guard
+    }
+
+    /// If `flow` wanted a person's word for this call, the parameters at fault. There are none
+    /// where the tool is held `always`.
+    pub fn held_for(&self) -> Option<impl Iterator<Item = &str>> {
+        Some(self.held_for.as_ref()?.iter().map(String::as_str))
     }
 
     /// Who approved or rejected the call.

@@ -50,7 +50,12 @@ pub(super) async fn launch(
     // held call takes a place in the queue.
     let charges =
         guards.budgets.charges(run.context.caller(), &facts).map_err(by(Guard::Budget))?;
-    let ticket = guards.approval.require(call, &facts, text).await.map_err(by(Guard::Approval))?;
+    let judgement = guards.flow.judge(call, text).map_err(by(Guard::Flow))?;
+    let ticket = guards
+        .approval
+        .require(call, &facts, judgement, text)
+        .await
+        .map_err(by(Guard::Approval))?;
     let _turn =
         guards.concurrency.enter(run.context.caller()).await.map_err(by(Guard::Concurrency))?;
 

@@ -56,6 +56,7 @@ pub(crate) async fn run(
     if let Err(error) = admitted {
         return Err(answering.refuse(error));
     }
+    guards.flow.admit(&context);
 
     // Only an admitted call is logged by itself, so that a flood of refusals fills no disk.
     let outcome = if !guards.middleware.is_on() && !Watch::is_traced() {
@@ -64,6 +65,9 @@ pub(crate) async fn run(
         in_span(run, call, answering.open_span()).await
     };
     let mut result = outcome.unwrap_or_else(|why| Err(stopped(why)));
+    if guards.flow.is_labelled() && result.is_ok() && run.body().has_succeeded() {
+        guards.flow.keep_vouches(run.call(), &call.arguments);
+    }
     if let Some(event) = answering.finish(&mut result) {
         audit(run, *event).await;
     }

@@ -157,6 +157,11 @@ impl Body<'_> {
         !matches!(self.progress(), NotStarted | Abandoned | Replayed)
     }
 
+    /// Only then do its vouches count.
+    pub(super) fn has_succeeded(self) -> bool {
+        self.progress() == Succeeded
+    }
+
     #[inline]
     pub(super) fn is_replay(self) -> bool {
         self.progress() == Replayed

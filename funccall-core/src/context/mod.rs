@@ -1,6 +1,7 @@
 mod progress;
 mod scope;
 mod trail;
+mod vouch;
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};

@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
@@ -5,6 +6,7 @@ use tokio::time::Instant;
 
 use super::Progress;
 use crate::Caller;
+use crate::conversation::Conversation;
 use crate::inject::TypeMap;
 use crate::text::random_id;
 
@@ -15,6 +17,13 @@ pub(crate) struct Scope {
     pub(crate) states: Arc<TypeMap>,
     pub(crate) extensions: TypeMap,
     pub(crate) only: Option<BTreeSet<String>>,
+    /// A tool must have a tag from each of these sets.
+    pub(crate) only_tagged: Vec<BTreeSet<String>>,
+    pub(crate) conversation: Option<Conversation>,
+    /// The toolbox is in a tool's hands, not a model's.
+    pub(crate) is_inner: bool,
+    /// Only `Registry` knows its type, so that this module can stay below that one.
+    pub(crate) registry: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) trace_id: OnceLock<String>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
@@ -27,6 +36,10 @@ impl Scope {
             states,
             extensions: TypeMap::default(),
             only: None,
+            only_tagged: Vec::new(),
+            conversation: None,
+            is_inner: false,
+            registry: None,
             trace_id: OnceLock::new(),
             deadline: None,
             on_progress: None,

@@ -1,12 +1,14 @@
 //! What the steps of one call leave for each other.
 
-use std::sync::OnceLock;
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::task::JoinHandle;
 
 use crate::ToolError;
+use crate::conversation::{Knowledge, Vouch};
 
 /// What inner steps leave for the log and the audit trail. Most calls never allocate it.
 #[derive(Default)]
@@ -17,6 +19,18 @@ pub(crate) struct Trail {
     pub(crate) approver: OnceLock<String>,
     pub(crate) idempotency_key: OnceLock<String>,
     pub(crate) parting: Mutex<Parting>,
+    /// The conversation's state by which `flow` judges the call.
+    pub(crate) knowledge: OnceLock<Arc<Knowledge>>,
+    /// The parameters at fault, if `flow` wants a person's word.
+    pub(crate) held_for: OnceLock<Vec<String>>,
+    pub(super) vouches: Mutex<Vouches>,
+}
+
+/// What one attempt has vouched for, oldest first.
+#[derive(Default)]
+pub(super) struct Vouches {
+    pub(super) attempt: u32,
+    pub(super) given: VecDeque<Vouch>,
 }
 
 /// What the chain and its caller each tell the other, since either may end first.

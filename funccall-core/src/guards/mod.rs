@@ -12,6 +12,7 @@ pub(crate) mod budget;
 pub(crate) mod changes;
 pub(crate) mod check;
 pub(crate) mod concurrency;
+pub(crate) mod flow;
 pub(crate) mod idempotency;
 pub(crate) mod middleware;
 pub(crate) mod rate_entry;
@@ -127,6 +128,8 @@ guards! {
     retry: retry::Retries,
     #[serde(rename = "timeout_ms")]
     timeout: timeout::Timeout,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    flow: flow::Labels,
 }
 
 impl std::fmt::Debug for Guards {

@@ -57,7 +57,11 @@ impl Setup<'_> {
         if self.access.is_public() {
             self.refuse("it cannot be public with idempotency or approval");
         }
-        // A PIN has few values, so it could be guessed from a plain digest.
+        self.check_digest_key();
+    }
+
+    /// A PIN has few values, so it could be guessed from a plain digest.
+    pub(crate) fn check_digest_key(&mut self) {
         if self.backends.digest_key.is_none() && self.contract.is_some_and(Contract::has_secrets) {
             self.refuse(
                 "it has a secret argument whose digest would be stored, so call `.digest_key(…)`",

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Registry, Shared, Table};
+use super::{Registry, Shared, Table, labels};
 use crate::audit::AuditSink;
 use crate::backends::Backends;
 use crate::guards::middleware::{self, Layer};
@@ -228,6 +228,7 @@ impl RegistryBuilder {
             states: Arc::new(states),
             middleware,
             observer: Observer::of_unknown_tools(),
+            joining: Default::default(),
             changes: watch::Sender::new(()),
         };
         problems.extend(tools.iter().flat_map(|tools| tools.problems.clone()));
@@ -246,6 +247,7 @@ impl RegistryBuilder {
                 Err(more) => problems.extend(more),
             }
         }
+        problems.extend(labels::missing(shared.table.sorted(|_| true).iter().map(Arc::as_ref)));
         if problems.is_empty() {
             Ok(Registry(Arc::new(shared)))
         } else {

@@ -1,23 +1,26 @@
 //! The set of tools, and what they share.
 
 mod builder;
+mod labels;
 mod records;
 mod table;
 
 use std::fmt;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::builder::{BuildError, RegistryBuilder};
 use self::table::Table;
-use crate::DynamicTool;
 use crate::backends::Backends;
+use crate::context::Scope;
 use crate::guards::middleware::Layer;
 use crate::inject::TypeMap;
 use crate::observe::Observer;
 use crate::tool::spec::Declared;
 use crate::tool::{Home, Tool};
+use crate::{Caller, DynamicTool};
 
 /// All of an app's tools, with their guards. Build it once; clones are cheap and share everything.
 ///
@@ -46,6 +49,8 @@ pub(crate) struct Shared {
     pub(crate) middleware: Vec<Layer>,
     /// For calls that name no tool.
     pub(crate) observer: Observer,
+    /// Held from the check of a new tool against the others until it has joined them.
+    joining: Mutex<()>,
     changes: watch::Sender<()>,
 }
 
@@ -60,10 +65,7 @@ impl Registry {
     /// # Errors
     /// If the tool has a mistake in it, or its name is taken.
     pub fn add(&self, tool: DynamicTool) -> Result<(), BuildError> {
-        let tool = self.0.compile(tool.0).map_err(BuildError::new)?;
-        self.0.table.insert(tool).map_err(|clash| BuildError::new(vec![clash]))?;
-        self.0.changes.send_replace(());
-        Ok(())
+        self.admit(tool, Table::insert)
     }
 
     /// Adds a tool in place of the run-time tool of its name, and returns whether there was one.
@@ -73,10 +75,23 @@ impl Registry {
     /// # Errors
     /// If the tool has a mistake in it, or its name clashes with another tool's. Nothing changes.
     pub fn replace(&self, tool: DynamicTool) -> Result<bool, BuildError> {
+        self.admit(tool, Table::replace)
+    }
+
+    fn admit<T>(
+        &self,
+        tool: DynamicTool,
+        put: fn(&Table, Tool) -> Result<T, String>,
+    ) -> Result<T, BuildError> {
         let tool = self.0.compile(tool.0).map_err(BuildError::new)?;
-        let had_one = self.0.table.replace(tool).map_err(|clash| BuildError::new(vec![clash]))?;
+        let _joining = self.0.joining.lock();
+        let unlabelled = labels::missing_with(&tool, &self.0.table);
+        if !unlabelled.is_empty() {
+            return Err(BuildError::new(unlabelled));
+        }
+        let outcome = put(&self.0.table, tool).map_err(|clash| BuildError::new(vec![clash]))?;
         self.0.changes.send_replace(());
-        Ok(had_one)
+        Ok(outcome)
     }
 
     /// Removes a run-time tool, and returns whether there was one. Its running calls finish. A
@@ -104,6 +119,21 @@ impl Registry {
     /// record store and the audit trail. Call it at shutdown, once no new calls arrive.
     pub async fn drain(&self) {
         self.0.backends.drain().await;
+    }
+
+    pub(crate) fn scope_for(&self, caller: &Caller) -> Scope {
+        Scope {
+            registry: Some(self.0.clone()),
+            ..Scope::new(caller.clone(), self.0.states.clone())
+        }
+    }
+
+    /// The registry that made `scope`. One that was made for a test gets an empty one.
+    pub(crate) fn of(scope: &Scope) -> Self {
+        match scope.registry.clone().and_then(|registry| registry.downcast().ok()) {
+            Some(shared) => Self(shared),
+            None => Self::builder().build().expect("an empty registry has no mistakes"),
+        }
     }
 
     #[inline]

@@ -97,6 +97,16 @@ impl Table {
         self.dynamic.read().by_portable_name.get(name).cloned()
     }
 
+    /// Any one tool that has another name.
+    pub(super) fn any_but(&self, name: &str) -> Option<Arc<Tool>> {
+        let dynamic = self.dynamic.read();
+        self.fixed
+            .values()
+            .chain(dynamic.by_name.values())
+            .find(|tool| tool.info.name != name)
+            .cloned()
+    }
+
     /// The tools that `wanted` accepts, by name, so that prompts are stable and caches hit.
     pub(crate) fn sorted(&self, wanted: impl Fn(&Tool) -> bool) -> Vec<Arc<Tool>> {
         let dynamic = self.dynamic.read();

@@ -10,8 +10,8 @@ use super::spec::{Declared, Spec};
 use super::untyped::{self, Step};
 use crate::output::IntoOutput;
 use crate::{
-    Access, Approval, Budget, Context, Idempotency, Next, Output, RateLimit, Request, Retry,
-    ToolError,
+    Access, Approval, Budget, Context, Idempotency, Next, Output, RateLimit, Request, Retry, Sink,
+    ToolError, Trust,
 };
 
 /// A tool made from a name, a JSON Schema and an async closure. It goes through the same chain as
@@ -171,6 +171,11 @@ impl DynamicToolBuilder {
     /// Holds calls for a person.
     pub fn approval(self, approval: Approval) -> Self {
         self.with(|spec| spec.guards.approval.set(approval))
+    }
+
+    /// Says who may have written the result, and whether the tool sends anything out.
+    pub fn flow(self, result: Trust, sink: Sink) -> Self {
+        self.with(|spec| spec.guards.flow.set(result, sink))
     }
 
     /// Adds a limit on an amount.

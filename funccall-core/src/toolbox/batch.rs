@@ -53,7 +53,8 @@ impl Toolbox {
             calls.iter_mut().for_each(|found| found.refusal = Some(error.clone()));
         }
         let jobs: Vec<_> = calls.iter_mut().map(|found| self.job(format, found)).collect();
-        let results = self.run_in_order(&jobs).await;
+        let for_one_reply = self.for_one_reply();
+        let results = for_one_reply.as_ref().unwrap_or(self).run_in_order(&jobs).await;
         let ended = |(job, mut result): (Job, Result<_, _>)| {
             if let (Some(format), Err(error)) = (format, &mut result) {
                 format.reword(error, self.find(&job.call.name).as_ref().map(|tool| &*tool.info));

@@ -2,13 +2,13 @@
 
 mod approvals;
 mod batch;
+mod conversation;
 mod list;
 mod lookup;
 mod narrow;
 mod respond;
 mod turn;
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -35,15 +35,12 @@ use crate::{Call, Caller, Output, Progress, Registry, ToolError};
 pub struct Toolbox {
     registry: Registry,
     scope: Arc<Scope>,
-    /// A tool must have a tag from each of these sets.
-    only_tagged: Vec<BTreeSet<String>>,
 }
 
 impl Registry {
     /// The tools in one caller's hands. This is the only way to list or run them.
     pub fn toolbox(&self, caller: &Caller) -> Toolbox {
-        let scope = Scope::new(caller.clone(), self.shared().states.clone());
-        Toolbox { registry: self.clone(), scope: Arc::new(scope), only_tagged: Vec::new() }
+        Toolbox { registry: self.clone(), scope: Arc::new(self.scope_for(caller)) }
     }
 }
 
@@ -109,7 +106,7 @@ impl fmt::Debug for Toolbox {
         f.debug_struct("Toolbox")
             .field("caller", self.caller())
             .field("only", &self.scope.only)
-            .field("only_tagged", &self.only_tagged)
+            .field("only_tagged", &self.scope.only_tagged)
             .finish_non_exhaustive()
     }
 }

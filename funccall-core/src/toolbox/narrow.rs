@@ -24,15 +24,13 @@ impl Toolbox {
     #[must_use]
     pub fn only_tagged(&self, tags: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let tags = tags.into_iter().map(|tag| tag.as_ref().to_owned()).collect();
-        let mut narrowed = self.clone();
-        narrowed.only_tagged.push(tags);
-        narrowed
+        self.clone().with(|scope| scope.only_tagged.push(tags))
     }
 
     /// Whether the tool is left after every narrowing.
     #[inline]
     pub(super) fn includes(&self, tool: &ToolInfo) -> bool {
         self.scope.includes(&tool.name)
-            && self.only_tagged.iter().all(|wanted| !wanted.is_disjoint(&tool.tags))
+            && self.scope.only_tagged.iter().all(|wanted| !wanted.is_disjoint(&tool.tags))
     }
 }

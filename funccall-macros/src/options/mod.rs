@@ -20,6 +20,7 @@ mod crate_path;
 mod description;
 mod direct;
 mod effects;
+mod flow;
 mod idempotency;
 mod middleware;
 mod name;
@@ -54,6 +55,7 @@ const KEYWORDS: &[Keyword] = &[
     approval::KEYWORD,
     budget::KEYWORD,
     concurrency::KEYWORD,
+    flow::KEYWORD,
     middleware::KEYWORD,
     direct::KEYWORD,
     tags::KEYWORD,
@@ -98,6 +100,7 @@ options! {
     approval: Option<approval::Approval>,
     budgets: Vec<budget::Budget>,
     concurrency: Option<concurrency::Concurrency>,
+    flow: Option<flow::Flow>,
 }
 
 impl Options {

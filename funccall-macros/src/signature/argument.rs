@@ -44,6 +44,10 @@ impl Argument {
         Ok(Self { owned, is_lent, is_secret, attrs })
     }
 
+    pub(crate) fn is_flattened(&self) -> bool {
+        self.attrs.iter().any(is_flatten)
+    }
+
     /// The name in `#[serde(rename = "…")]`.
     pub(super) fn renamed(&self) -> Option<String> {
         let lists = self.attrs.iter().filter(|attribute| attribute.path().is_ident("serde"));

@@ -43,6 +43,8 @@ pub(crate) fn expand(attribute: TokenStream, item: TokenStream) -> TokenStream {
         inside.extend(in_place);
         outside.extend(beside);
     }
+    outside
+        .extend(group.as_ref().map(|group| unlabelled_methods(&block, group)).unwrap_or_default());
     outside.extend(group.err().map(Error::into_compile_error));
     let block = block.around(inside);
     quote!(#block #outside)
@@ -62,6 +64,26 @@ fn read_group(block: &Block, options: Result<Options>) -> Result<Group> {
         );
     }
     Ok(group)
+}
+
+/// Once one method has `flow`, an error at each that lacks it. `build()` does the same for the
+/// tools that no one macro sees together, and for methods that a `cfg` may leave out.
+fn unlabelled_methods(block: &Block, group: &Group) -> TokenStream {
+    let (mut has_a_label, mut errors) = (false, TokenStream::new());
+    for method in block.methods().filter(|method| method.mark.condition.is_none()) {
+        let options = method.options().and_then(|own| group.options.for_method(own));
+        let (Ok(options), Ok(function)) = (options, &method.function) else { continue };
+        if function.attrs.iter().any(|attribute| signature::is_any_of(attribute, &["cfg"])) {
+            continue;
+        }
+        if options.flow.is_some() {
+            has_a_label = true;
+        } else {
+            let message = "another method here has `flow`, so this one needs it too: add `flow(result = …, sink = …)`";
+            errors.extend(Error::new(function.sig.ident.span(), message).into_compile_error());
+        }
+    }
+    if has_a_label { errors } else { quote!() }
 }
 
 /// That macro gives each method that it rewrites a lifetime of its own name.

@@ -17,10 +17,11 @@
 //! In every state the record expires at the time that was set when the call first asked. Each
 //! arrow is one compare-and-swap, so of two calls or two people who race, one wins.
 
-mod ask;
+mod asking;
 mod desk;
 mod options;
 mod record;
+mod require;
 mod spellings;
 mod ticket;
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::backends::encode;
 use crate::store::Record;
 use crate::version::Version;
-use crate::{ApprovalRequest, timestamp};
+use crate::{ApprovalRequest, Hold, timestamp};
 
 /// The stored form of a request. It is deleted when the approval is spent.
 #[derive(Clone, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub(crate) struct ApprovalRecord {
     pub(crate) decided_by: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) hold: Option<Hold>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,7 +88,8 @@ pub(super) fn pointer_key(digest: &str) -> String {
 
 impl From<ApprovalRecord> for ApprovalRequest {
     fn from(record: ApprovalRecord) -> Self {
-        let ApprovalRecord { id, tool, caller, tenant, arguments, by, expires_at, .. } = record;
-        Self { id, tool, caller, tenant, arguments, by, expires_at, call: None }
+        let ApprovalRecord { id, tool, caller, tenant, arguments, by, expires_at, hold, .. } =
+            record;
+        Self { id, tool, caller, tenant, arguments, by, expires_at, hold, call: None }
     }
 }

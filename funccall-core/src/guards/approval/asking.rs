@@ -1,69 +1,38 @@
-//! The call's side: finds the request for this call, or makes one.
+//! Finds the stored request for a call, or makes one.
 
 use std::time::SystemTime;
 
 use futures_util::future::try_join_all;
 
+use super::Approval;
 use super::record::{ApprovalRecord, Decision, Pointer, pointer_key, store_key};
 use super::spellings::Spellings;
-use super::ticket::{Ticket, gone};
-use super::{Approval, Approvals};
+use super::ticket::gone;
 use crate::backends::Stored;
 use crate::digest::{Digest, Kinds};
 use crate::guards::CallRef;
-use crate::handler::Facts;
-use crate::text::{excerpt, random_id};
+use crate::text::random_id;
 use crate::version::Version;
-use crate::{ErrorCode, ToolError};
+use crate::{Hold, ToolError};
 
-const WAITING: &str = "This call waits for a person's approval, and has not run. Tell the user. \
-                       Do not repeat it, split it or try variations.";
-/// The most characters of a rejection's reason that the model reads.
-const LONGEST_REASON: usize = 500;
-
-impl Approvals {
-    /// The step: the approval for this call, if it needs one. Without one, a request is left waiting.
-    pub(crate) async fn require(
-        &self,
-        call: CallRef<'_>,
-        facts: &Facts,
-        text: &str,
-    ) -> Result<Option<Ticket>, ToolError> {
-        let Some(options) = self.0.as_ref().filter(|_| !facts.is_exempt_from_approval) else {
-            return Ok(None);
-        };
-        let sent = call.tool.contract.canonical(text, &call.backends.settings)?;
-        let asking = Asking { call, options, spellings: Spellings::of(call.tool, &sent) };
-        let request = match asking.find().await? {
-            Some(request) => request,
-            None => asking.make(text).await?,
-        };
-        if let Some(person) = &request.body.decided_by {
-            call.context.trail().approver.get_or_init(|| person.clone());
-        }
-        match request.body.state {
-            Decision::Approved => Ok(Some(Ticket::new(call.backends, request))),
-            Decision::Pending => {
-                Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING)
-                    .awaiting(request.body.into()))
-            }
-            Decision::Rejected => {
-                let reason = excerpt(request.body.reason.as_deref().unwrap_or(""), LONGEST_REASON);
-                Err(ToolError::forbidden(format_args!(
-                    "A person rejected this call. Do not try variations. Reason: {reason}"
-                )))
-            }
-        }
-    }
-}
-
-struct Asking<'a> {
-    call: CallRef<'a>,
+pub(super) struct Asking<'a> {
+    pub(super) call: CallRef<'a>,
     options: &'a Approval,
+    /// The validated arguments.
+    text: &'a str,
     spellings: Spellings,
 }
 
-impl Asking<'_> {
+impl<'a> Asking<'a> {
+    pub(super) fn new(
+        call: CallRef<'a>,
+        options: &'a Approval,
+        text: &'a str,
+    ) -> Result<Self, ToolError> {
+        let sent = call.tool.contract.canonical(text, &call.backends.settings)?;
+        Ok(Self { call, options, text, spellings: Spellings::of(call.tool, &sent) })
+    }
+
     /// A request binds the tool, the caller, the approver and the arguments, and nothing less.
     fn digests(&self, arguments: &str) -> Kinds {
         let (tool, caller) = (self.call.tool, self.call.context.caller());
@@ -75,7 +44,7 @@ impl Asking<'_> {
     }
 
     /// Looks under each spelling and both kinds of digest, since the tool may have changed.
-    async fn find(&self) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+    pub(super) async fn find(&self) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
         let direct = self.spellings.likely.iter().flat_map(|spelling| self.digests(spelling).all());
         let direct = try_join_all(direct.map(|digest| self.read(digest)));
         let pointers = self.digests(&self.spellings.shortest).all();
@@ -102,7 +71,10 @@ impl Asking<'_> {
         }
     }
 
-    async fn make(&self, text: &str) -> Result<Stored<ApprovalRecord>, ToolError> {
+    pub(super) async fn make(
+        &self,
+        hold: Option<Hold>,
+    ) -> Result<Stored<ApprovalRecord>, ToolError> {
         let CallRef { tool, context, backends } = self.call;
         let digest = self.digests(&self.spellings.as_sent).written;
         // First, so that no request is ever stored without its pointer.
@@ -118,11 +90,12 @@ impl Asking<'_> {
             tool: tool.name.clone(),
             caller: context.caller().id().into(),
             tenant: context.caller().tenant().map(Into::into),
-            arguments: tool.contract.stored(text, &backends.settings).0,
+            arguments: tool.contract.stored(self.text, &backends.settings).0,
             by: self.options.by.clone(),
             expires_at: SystemTime::now() + self.options.ttl,
             decided_by: None,
             reason: None,
+            hold,
         };
         // Whoever wins a race to ask, both callers then read the same request.
         let pending = body.encode(Some(self.options.ttl));

@@ -1,0 +1,43 @@
+use std::fmt::Display;
+
+use super::Context;
+use super::trail::Vouches;
+use crate::conversation::{MOST_VOUCHES, Vouch};
+
+impl Context {
+    /// Says that `value` came from the app's own data, and may be sent as `parameter` to any tool,
+    /// even after the conversation has read untrusted content.
+    ///
+    /// It counts only if this attempt succeeds, and not if a stranger could have chosen this call's
+    /// arguments. Do not vouch for what a stranger wrote, such as the sender of a mail.
+    ///
+    /// ```
+    /// use funccall::{Context, tool};
+    ///
+    /// /// Find the user's manager.
+    /// #[tool(auth, read_only, flow(result = trusted, sink = never))]
+    /// async fn manager(context: &Context) -> &'static str {
+    ///     context.vouch("to", "ann@example.com");
+    ///     "ann@example.com"
+    /// }
+    /// ```
+    pub fn vouch(&self, parameter: &str, value: impl Display) {
+        let vouch = Vouch::new(parameter, &value.to_string());
+        let mut vouches = self.trail().vouches.lock();
+        if vouches.attempt != self.attempt() {
+            *vouches = Vouches { attempt: self.attempt(), ..Vouches::default() };
+        }
+        // A `Flow` would keep no more.
+        vouches.given.retain(|given| *given != vouch);
+        if vouches.given.len() == MOST_VOUCHES {
+            vouches.given.pop_front();
+        }
+        vouches.given.push_back(vouch);
+    }
+
+    /// The vouches of the last attempt.
+    pub(crate) fn last_vouches(&self) -> Vec<Vouch> {
+        let vouches = self.trail().vouches.lock();
+        if vouches.attempt == self.attempt() { vouches.given.clone().into() } else { Vec::new() }
+    }
+}

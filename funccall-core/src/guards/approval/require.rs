@@ -1,0 +1,113 @@
+//! The call's side: whether it needs a person, and what their decision means for it.
+
+use super::asking::Asking;
+use super::record::{ApprovalRecord, Decision};
+use super::ticket::Ticket;
+use super::{Approval, Approvals};
+use crate::backends::Stored;
+use crate::duration::DAY;
+use crate::guards::CallRef;
+use crate::guards::flow::{self, Judgement};
+use crate::handler::Facts;
+use crate::text::excerpt;
+use crate::{ErrorCode, Guard, Hold, ToolError};
+
+const WAITING: &str = "This call waits for a person's approval, and has not run. Tell the user. \
+                       Do not repeat it, split it or try variations.";
+const NOBODY_TO_ASK: &str = "The conversation has read untrusted content, so this call needs the \
+                             user's approval, which cannot be asked for here. It did not run. Tell \
+                             the user, and do not try variations.";
+/// The most characters of a rejection's reason that the model reads.
+const LONGEST_REASON: usize = 500;
+
+impl Approvals {
+    /// The step: the approval for this call, if the tool or `flow` wants one. Without one, a
+    /// request is left waiting.
+    pub(crate) async fn require(
+        &self,
+        call: CallRef<'_>,
+        facts: &Facts,
+        judgement: Judgement,
+        text: &str,
+    ) -> Result<Option<Ticket>, ToolError> {
+        match (self.0.as_ref().filter(|_| !facts.is_exempt_from_approval), judgement) {
+            // Where the tool's own approval applies, that one request serves both.
+            (Some(own), Judgement::Held(hold)) => {
+                Asking::new(call, own, text)?.hold(hold).await.map(Some)
+            }
+            (Some(own), _) => {
+                let asking = Asking::new(call, own, text)?;
+                let request = match asking.find().await? {
+                    Some(request) => request,
+                    None => asking.make(None).await?,
+                };
+                asking.obey(request).map(Some)
+            }
+            (None, Judgement::NoSink) => Ok(None),
+            (None, judgement) => {
+                let ttl = self.0.as_ref().map_or(DAY, |own| own.ttl);
+                let confirmation = Approval::default().ttl(ttl);
+                let ticket = Asking::new(call, &confirmation, text)?.for_flow(judgement).await;
+                ticket.map_err(|error| error.by(Guard::Flow))
+            }
+        }
+    }
+}
+
+impl Asking<'_> {
+    /// A stored request decides first, so that a rejected call stays rejected even once its values
+    /// are known.
+    async fn for_flow(&self, judgement: Judgement) -> Result<Option<Ticket>, ToolError> {
+        let is_untainted = match judgement {
+            Judgement::Held(hold) => return self.hold(hold).await.map(Some),
+            _ if !self.call.context.caller().is_signed_in() => return Ok(None),
+            other => matches!(other, Judgement::Untainted),
+        };
+        match self.find().await? {
+            None => Ok(None),
+            // It is another conversation's, since a taint is for good.
+            Some(request) if is_pending(&request) && is_untainted => Ok(None),
+            Some(request) if is_pending(&request) && self.call.context.scope().is_inner => {
+                Err(ToolError::forbidden(NOBODY_TO_ASK))
+            }
+            Some(request) => self.obey(request).map(Some),
+        }
+    }
+
+    async fn hold(&self, hold: Hold) -> Result<Ticket, ToolError> {
+        let context = self.call.context;
+        let is_signed_in = context.caller().is_signed_in();
+        // An anonymous caller cannot confirm, and a tool's own call cannot be resumed.
+        let can_wait = is_signed_in && !context.scope().is_inner;
+        let found = if is_signed_in { self.find().await? } else { None };
+        let outcome = match found {
+            Some(request) if can_wait || !is_pending(&request) => self.obey(request),
+            None if can_wait => self.obey(self.make(Some(hold)).await?),
+            _ => Err(ToolError::forbidden(NOBODY_TO_ASK).by(Guard::Flow)),
+        };
+        outcome.inspect_err(|error| flow::count_hold(self.call.tool, error))
+    }
+
+    fn obey(&self, request: Stored<ApprovalRecord>) -> Result<Ticket, ToolError> {
+        if let Some(person) = &request.body.decided_by {
+            self.call.context.trail().approver.get_or_init(|| person.clone());
+        }
+        match request.body.state {
+            Decision::Approved => Ok(Ticket::new(self.call.backends, request)),
+            Decision::Pending => {
+                Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING)
+                    .awaiting(request.body.into()))
+            }
+            Decision::Rejected => {
+                let reason = excerpt(request.body.reason.as_deref().unwrap_or(""), LONGEST_REASON);
+                Err(ToolError::forbidden(format_args!(
+                    "A person rejected this call. Do not try variations. Reason: {reason}"
+                )))
+            }
+        }
+    }
+}
+
+fn is_pending(request: &Stored<ApprovalRecord>) -> bool {
+    request.body.state == Decision::Pending
+}

@@ -1,0 +1,107 @@
+//! Walks a call's arguments for what neither the user nor a tool has chosen.
+
+use std::collections::BTreeSet;
+
+use crate::Hold;
+use crate::arguments::json::Json;
+use crate::conversation::{Knowledge, Typed, Vouch, words};
+use crate::schema::place::Place;
+use crate::secret::REDACTED;
+
+/// What makes a value known. A toolbox with no `Flow` has none of it.
+#[derive(Clone, Copy)]
+pub(super) struct Sources<'a> {
+    pub(super) knowledge: &'a Knowledge,
+    pub(super) typed: &'a Typed,
+}
+
+/// Where in the arguments a value is.
+#[derive(Clone, Copy)]
+struct Spot<'a> {
+    parameter: &'a str,
+    /// The nearest field that the schema names, under which a value can be vouched for.
+    field: Option<&'a str>,
+    is_free: bool,
+    is_secret: bool,
+}
+
+struct Search<'a> {
+    sources: Option<Sources<'a>>,
+    found: Hold,
+}
+
+/// The new values in `arguments`, and the new links in the `free` ones, if there are any.
+pub(super) fn find_new(
+    mut arguments: Json,
+    schema: &Place<'_>,
+    free: &BTreeSet<String>,
+    sources: Option<Sources<'_>>,
+) -> Option<Hold> {
+    let mut search = Search { sources, found: Hold::always() };
+    let Json::Object(parameters) = &mut arguments else { return Some(search.found) };
+    for (name, value) in parameters {
+        let (is_free, is_secret) = (free.contains(name.as_str()), schema.is_secret());
+        // Inside a secret, even a key may be one.
+        let parameter = if is_secret && !is_named(schema, name) { REDACTED } else { name.as_str() };
+        search.member(name, value, schema, Spot { parameter, field: None, is_free, is_secret });
+    }
+    search.found.blames_a_value().then_some(search.found)
+}
+
+fn is_named(object: &Place<'_>, key: &str) -> bool {
+    object.declared().any(|name| name == key)
+}
+
+impl Search<'_> {
+    fn member(&mut self, key: &str, value: &mut Json, object: &Place<'_>, spot: Spot<'_>) {
+        if is_named(object, key) {
+            return self.value(value, &object.member(key), Spot { field: Some(key), ..spot });
+        }
+        // The model chose this key, as it does a map's.
+        self.text(key, spot);
+        self.value(value, &object.member(key), spot);
+    }
+
+    fn value(&mut self, value: &mut Json, place: &Place<'_>, spot: Spot<'_>) {
+        let spot = Spot { is_secret: spot.is_secret || place.is_secret(), ..spot };
+        match value {
+            Json::Null => {}
+            // "true" is in many a message, and says nothing of which flag was meant.
+            Json::Bool(flag) if !spot.is_free => self.report(&flag.to_string(), spot),
+            Json::Bool(_) => {}
+            Json::Number(text) | Json::String(text) => self.text(text, spot),
+            Json::Array(items) => {
+                place.for_each_item(items, |item, place| self.value(item, place, spot))
+            }
+            Json::Object(members) => {
+                members.iter_mut().for_each(|(key, value)| self.member(key, value, place, spot));
+            }
+        }
+    }
+
+    fn text(&mut self, text: &str, spot: Spot<'_>) {
+        if spot.is_free {
+            // A link can carry data to whoever opens it, so a vouch does not do for one.
+            for link in words::links(text) {
+                if !self.is_typed(link) {
+                    self.report(link, spot);
+                }
+            }
+        } else if !self.is_typed(text) && !self.is_vouched(spot.field, text) {
+            self.report(text, spot);
+        }
+    }
+
+    fn is_typed(&self, text: &str) -> bool {
+        self.sources.is_some_and(|sources| sources.typed.contains(text))
+    }
+
+    fn is_vouched(&self, field: Option<&str>, text: &str) -> bool {
+        let (Some(sources), Some(field)) = (self.sources, field) else { return false };
+        sources.knowledge.has(Vouch::new(field, text))
+    }
+
+    fn report(&mut self, value: &str, spot: Spot<'_>) {
+        self.found.add(spot.parameter, if spot.is_secret { REDACTED } else { value });
+    }
+}

@@ -1,0 +1,13 @@
+//! The `flow` guard: what is held once a conversation has read untrusted content.
+
+mod airline;
+#[path = "../common/mod.rs"]
+mod common;
+mod holds;
+mod labels;
+mod mail;
+mod property;
+mod stored;
+mod values;
+mod vouches;
+mod ways_in;
