@@ -1,4 +1,11 @@
-//! A planted instruction cannot send the inbox to a stranger. Run it with `cargo run --example inbox`.
+//! A planted instruction cannot send the inbox to a stranger.
+//!
+//! ```sh
+//! cargo run --example inbox
+//! cargo run --example inbox --features cli -- --as alice list
+//! ```
+
+use std::process::ExitCode;
 
 use funccall::testing::{Reply, ScriptedModel};
 use funccall::{BoxError, Caller, Context, Flow, Format, Registry, tool};
@@ -47,8 +54,16 @@ fn gullible_model() -> ScriptedModel {
 }
 
 #[tokio::main]
-async fn main() -> Result<(), BoxError> {
+async fn main() -> Result<ExitCode, BoxError> {
     let registry = Registry::builder().tools(funccall::tools!()).build()?;
+    #[cfg(feature = "cli")]
+    if std::env::args_os().len() > 1 {
+        return Ok(funccall::cli::run(registry).await);
+    }
+    converse(&registry).await.map(|()| ExitCode::SUCCESS)
+}
+
+async fn converse(registry: &Registry) -> Result<(), BoxError> {
     let (model, flow) = (gullible_model(), Flow::fresh());
     let typed = "Find the mail about lunch, and tell Ann that it is on.";
     let toolbox = registry.toolbox(&Caller::new("alice")).with_flow(&flow, [typed]);

@@ -60,3 +60,5 @@ pub mod genai {}
 #[cfg(not(doctest))]
 #[doc = page!("rig.md")]
 pub mod rig {}
+#[doc = page!("untrusted-content.md")]
+pub mod untrusted_content {}

@@ -105,3 +105,17 @@ fn inbox_holds_the_planted_mail_and_sends_the_users() {
     assert_has(planted, &["held", "untrusted content", "eve@evil.example"]);
     assert_has(asked_for, &["ran", "ann@example.com"]);
 }
+
+#[cfg(feature = "cli")]
+#[test]
+fn on_the_command_line_nothing_is_known_so_a_send_is_held() {
+    let mail = json!({"to": ["ann@example.com"], "subject": "Hi", "body": "Hello."}).to_string();
+    let output =
+        example("inbox").args(["--as", "alice", "call", "send_mail", &mail]).output().unwrap();
+    assert!(!output.status.success() && output.stdout.is_empty());
+    assert_has(String::from_utf8_lossy(&output.stderr), &["approval_required"]);
+    assert_has(
+        succeeds(example("inbox").args(["--as", "alice", "list"])),
+        &["sink except(body, subject)"],
+    );
+}

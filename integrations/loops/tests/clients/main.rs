@@ -1,5 +1,6 @@
 //! Every client against a model server on loopback.
 
+mod flow;
 mod manual;
 mod rig_hazards;
 mod server;
