@@ -137,7 +137,7 @@ async fn a_turn_that_its_call_never_saw_goes_to_the_next() {
     }
     first.await.unwrap();
     drop(second);
-    assert_eq!(third.await, Ok(()));
+    assert_eq!(tokio::time::timeout(ms(1000), third).await, Ok(Ok(())));
 }
 
 #[tokio::test(start_paused = true)]

@@ -44,8 +44,8 @@ async fn a_replay_is_audited_as_one_whatever_middleware_returns() {
         Output::new(&next.run(request).await?.json().parse::<Value>().unwrap())
     });
     let toolbox = till.toolbox(tool);
-    pay(&toolbox, "A").await.unwrap();
-    pay(&toolbox, "A").await.unwrap();
+    assert!(!pay(&toolbox, "A").await.unwrap().is_replay());
+    assert!(pay(&toolbox, "A").await.unwrap().is_replay());
     let stale = till.toolbox(till.tool(10).keyed());
     let stale = pay(&stale, "A").await.unwrap();
     // The reverse: a run that middleware answers with an old replay.
@@ -53,7 +53,7 @@ async fn a_replay_is_audited_as_one_whatever_middleware_returns() {
         let stale = stale.clone();
         next.run(request).map(|_| Ok(stale))
     });
-    pay(&till.toolbox(tool), "B").await.unwrap();
+    assert!(!pay(&till.toolbox(tool), "B").await.unwrap().is_replay());
 
     let finished = till.stores.trail().into_iter().filter(|event| event["kind"] == "finished");
     let columns: Vec<_> =

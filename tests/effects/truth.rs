@@ -246,12 +246,11 @@ async fn no_attempt_starts_after_the_deadline() {
     till.ending.set(Ending::Transient);
     let tool = till.tool(0).retry(Retry::default().backoff(ms(100))).timeout(ms(500));
     let toolbox = till.toolbox(tool);
+    let call = tokio::spawn(async move { pay(&toolbox, "A").await });
     // The runtime stalls during the wait, so the wait and the deadline end together.
-    let stall = async {
-        sleep(ms(20)).await;
-        tokio::time::advance(ms(1000)).await;
-    };
-    let error = tokio::join!(pay(&toolbox, "A"), stall).0.unwrap_err();
+    sleep(ms(20)).await;
+    tokio::time::advance(ms(1000)).await;
+    let error = call.await.unwrap().unwrap_err();
     assert_eq!((till.runs().len(), error.is_retryable()), (1, true), "{error}");
 }
 
