@@ -11,7 +11,7 @@ use std::time::Duration;
 use funccall::{
     Call, Caller, DynamicTool, ErrorCode, Format, NeedsAccess, Output, Registry, ToolError, Toolbox,
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 /// What tool bodies did, in order.
 #[derive(Clone, Default)]
@@ -72,61 +72,11 @@ pub fn echo_box(schema: Value) -> Toolbox {
     Registry::builder().tool(tool).build().unwrap().toolbox(&Caller::anonymous())
 }
 
-/// A whole reply in `format` that makes these calls. Each argument text must be JSON.
+/// A whole reply in `format` that makes these calls, with the ids `c0`, `c1` and so on.
 pub fn reply(format: Format, calls: &[(&str, &str)]) -> String {
-    let each = |write: &dyn Fn(String, Value, &str) -> String| {
-        let written = calls
-            .iter()
-            .enumerate()
-            .map(|(n, (name, text))| write(format!("\"c{n}\""), json!(name), text));
-        written.collect::<Vec<_>>().join(if format == Format::Hermes { "\n" } else { "," })
-    };
-    match format {
-        Format::OpenAiChat => format!(
-            r#"{{"choices":[{{"finish_reason":"tool_calls","message":{{"role":"assistant","content":null,"tool_calls":[{}]}}}}]}}"#,
-            each(&|id, name, text| format!(
-                r#"{{"id":{id},"type":"function","function":{{"name":{name},"arguments":{}}}}}"#,
-                json!(text)
-            ))
-        ),
-        Format::OpenAiResponses => format!(
-            r#"{{"status":"completed","output":[{}]}}"#,
-            each(&|id, name, text| format!(
-                r#"{{"type":"function_call","call_id":{id},"name":{name},"arguments":{}}}"#,
-                json!(text)
-            ))
-        ),
-        Format::Anthropic => format!(
-            r#"{{"type":"message","stop_reason":"tool_use","content":[{}]}}"#,
-            each(&|id, name, text| format!(
-                r#"{{"type":"tool_use","id":{id},"name":{name},"input":{text}}}"#
-            ))
-        ),
-        Format::Gemini => format!(
-            r#"{{"candidates":[{{"finishReason":"STOP","content":{{"role":"model","parts":[{}]}}}}]}}"#,
-            each(&|_, name, text| format!(r#"{{"functionCall":{{"name":{name},"args":{text}}}}}"#))
-        ),
-        Format::Bedrock => format!(
-            r#"{{"stopReason":"tool_use","output":{{"message":{{"role":"assistant","content":[{}]}}}}}}"#,
-            each(&|id, name, text| format!(
-                r#"{{"toolUse":{{"toolUseId":{id},"name":{name},"input":{text}}}}}"#
-            ))
-        ),
-        Format::Ollama => format!(
-            r#"{{"done":true,"done_reason":"stop","message":{{"role":"assistant","content":"","tool_calls":[{}]}}}}"#,
-            each(&|_, name, text| format!(
-                r#"{{"function":{{"name":{name},"arguments":{text}}}}}"#
-            ))
-        ),
-        Format::Hermes => each(&|_, name, text| {
-            format!("<tool_call>\n{{\"name\":{name},\"arguments\":{text}}}\n</tool_call>")
-        }),
-        _ => each(&|id, name, text| {
-            format!(
-                r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":{name},"arguments":{text}}}}}"#
-            )
-        }),
-    }
+    let call =
+        |(n, (name, text)): (_, &(&str, &str))| Call::new(*name, *text).with_id(format!("c{n}"));
+    funccall::testing::Reply::calls(calls.iter().enumerate().map(call)).body(format)
 }
 
 /// Each tool's name and schema in an export.

@@ -143,6 +143,8 @@ async fn a_missing_or_repeated_id_is_replaced_in_the_turn_and_in_its_results() {
             text.split("id\":\"")
                 .skip(1)
                 .map(|rest| rest.split('"').next().unwrap().to_owned())
+                // A Responses item has an id of its own, beside its call's.
+                .filter(|id| !id.starts_with("fc_"))
                 .collect::<Vec<_>>()
         };
         let asked = ids(turn.assistant());
@@ -161,10 +163,10 @@ async fn a_missing_or_repeated_id_is_replaced_in_the_turn_and_in_its_results() {
 #[tokio::test]
 async fn a_providers_own_calls_are_kept_and_never_run() {
     for (format, ours, theirs) in [
-        (Format::OpenAiChat, r#""type":"function","function""#, r#""type":"custom","custom""#),
+        (Format::OpenAiChat, "function", "custom"),
         (Format::OpenAiResponses, "function_call", "mcp_call"),
         (Format::Anthropic, r#""type":"tool_use""#, r#""type":"server_tool_use""#),
-        (Format::Anthropic, r#""id""#, r#""toolset_name":"browser","id""#),
+        (Format::Anthropic, r#""name""#, r#""toolset_name":"browser","name""#),
         (Format::Gemini, "functionCall", "toolCall"),
         (Format::Bedrock, r#""toolUseId""#, r#""type":"server_tool_use","toolUseId""#),
     ] {
