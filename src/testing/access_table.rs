@@ -1,7 +1,7 @@
 use std::collections::{BTreeSet, HashSet};
 
-use funccall_core::__private::serde_json::Value;
 use funccall_core::{Caller, Registry, ToolError};
+use serde_json::Value;
 
 /// A Markdown table of which caller may use which tool, for a snapshot test. It has a row for every
 /// tool, even one that none of them may use.
@@ -59,8 +59,7 @@ pub async fn access_table<'a>(
 /// Only the manifest names the tools that nobody may use.
 fn tool_names(registry: &Registry) -> Result<BTreeSet<String>, ToolError> {
     let manifest: Value =
-        funccall_core::__private::serde_json::from_str(&registry.manifest().to_string())
-            .map_err(ToolError::internal)?;
+        serde_json::from_str(&registry.manifest().to_string()).map_err(ToolError::internal)?;
     Ok(manifest["tools"].as_object().into_iter().flat_map(|tools| tools.keys()).cloned().collect())
 }
 

@@ -1,8 +1,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use funccall_core::__private::serde_json::json;
 use funccall_core::BoxError;
 use funccall_core::audit::{AuditEvent, AuditSink};
+use serde_json::json;
 
 /// An audit sink that keeps its events in memory. Clones share them.
 ///

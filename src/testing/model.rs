@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use funccall_core::__private::serde_json::Value;
 use funccall_core::Format;
+use serde_json::Value;
 
 use super::reply::Reply;
 use super::wire::{self, Message};

@@ -1,8 +1,8 @@
 //! A reply before it has a format, and what the formats' writers share.
 
-use funccall_core::__private::serde_json::value::RawValue;
-use funccall_core::__private::serde_json::{Value, json};
 use funccall_core::Stop;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 pub(super) const MODEL: &str = "scripted";
 
@@ -58,7 +58,7 @@ impl Message<'_> {
 impl ToolCall<'_> {
     /// The arguments as JSON on one line. Text that is not JSON goes as a string.
     fn embedded(&self) -> String {
-        match funccall_core::__private::serde_json::from_str::<&RawValue>(self.arguments) {
+        match serde_json::from_str::<&RawValue>(self.arguments) {
             Ok(json) => json.get().replace(['\r', '\n'], " "),
             Err(_) => json!(self.arguments).to_string(),
         }

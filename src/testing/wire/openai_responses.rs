@@ -1,4 +1,4 @@
-use funccall_core::__private::serde_json::{Value, json};
+use serde_json::{Value, json};
 
 use super::message::{MODEL, Message, Reasons, ToolCall, Wire, named_event, pieces};
 

@@ -1,7 +1,7 @@
 //! The two formats that have no field to say why a reply ended.
 
-use funccall_core::__private::serde_json::json;
 use funccall_core::Stop;
+use serde_json::json;
 
 use super::message::{ARGUMENTS, Message, ToolCall, Wire, event, pieces, with_arguments};
 
