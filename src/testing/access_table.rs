@@ -9,7 +9,7 @@ use serde_json::Value;
 /// It says what each caller's [`list`](crate::Toolbox::list) holds, so your [`Policy`](crate::Policy)
 /// is asked. A tool's `check` is not, as that needs arguments.
 ///
-/// ```
+/// ```standalone_crate
 /// use funccall::{Caller, Registry};
 ///
 /// /// List what is for sale.

@@ -9,7 +9,7 @@ use serde_json::json;
 /// Refusals are written in the background, so await [`drain`](crate::Registry::drain) before you
 /// look.
 ///
-/// ```
+/// ```standalone_crate
 /// use funccall::testing::AuditLog;
 /// use funccall::{Call, Caller, Registry};
 ///

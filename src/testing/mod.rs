@@ -5,7 +5,7 @@
 //! - [`AuditLog`] is an audit sink to assert on.
 //! - [`access_table`] shows which caller may use which tool.
 //!
-//! ```
+//! ```standalone_crate
 //! use funccall::testing::Reply;
 //! use funccall::{Caller, Format, Registry};
 //!

@@ -9,7 +9,7 @@ use super::wire::{self, Message};
 /// Stands in for a provider: it answers each request with the next reply of a script. Clones share
 /// the script, so one can go into your app or a test server while you keep another.
 ///
-/// ```
+/// ```standalone_crate
 /// use funccall::testing::{Reply, ScriptedModel};
 /// use funccall::{Caller, Format, Registry};
 /// use serde_json::json;
