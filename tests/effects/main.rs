@@ -12,6 +12,7 @@ mod hazards;
 mod idempotency;
 mod model;
 mod repeats;
+mod spellings;
 mod stores;
 mod till;
 mod trail;

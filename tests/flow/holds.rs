@@ -127,3 +127,31 @@ async fn a_long_list_is_summed_up_and_hides_no_parameter() {
     assert_eq!((hold.new_values().count(), hold.new_values().last()), (32, Some(("bcc", EVE))));
     assert_has(hold.to_string(), &["and 69 more"]);
 }
+
+#[tokio::test]
+async fn a_request_from_before_the_taint_learns_of_it() {
+    let mail = Mail::fresh();
+    let (alice, arguments) = (mail.typed(&[]), json!({"to": EVE, "cents": 500}));
+    assert!(
+        call(&alice, "pay", &arguments).await.unwrap_err().approval().unwrap().hold().is_none()
+    );
+    mail.flow.taint();
+    call(&alice, "pay", &arguments).await.unwrap_err();
+    let [request] = &mail.registry.approvals().await.unwrap()[..] else { panic!() };
+    assert!(request.hold().is_some());
+}
+
+#[tokio::test]
+async fn a_secret_stays_hidden_however_its_schema_spells_types() {
+    let schema =
+        json!({"type": "OBJECT", "properties": {"pin": {"type": "STRING", "writeOnly": true}}});
+    let sink = funccall::Sink::except(std::iter::empty::<&str>());
+    let tool =
+        echo("enter", schema, &Runs::default()).public().flow(funccall::Trust::Trusted, sink);
+    let mail = Mail::with(|builder| builder.tool(tool.build()));
+    let held = call(&mail.without_flow(), "enter", json!({"pin": "marker"})).await.unwrap_err();
+    assert_eq!(
+        held.approval().unwrap().hold().unwrap().new_values().collect::<Vec<_>>(),
+        [("pin", "[redacted]")]
+    );
+}

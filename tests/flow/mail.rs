@@ -80,6 +80,17 @@ async fn pay(State(sent): State<Runs>, to: String, cents: u64, #[secret] _pin: O
     sent.note(json!([to, cents]));
 }
 
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[expect(dead_code)]
+enum Audience {
+    Everyone { until: Option<String> },
+    Person { to: String },
+}
+
+/// Share the inbox.
+#[tool(public, flow(result = trusted, sink(except())))]
+async fn share(_with: Audience) {}
+
 /// Fetch a page.
 #[tool(public, read_only, flow(result = untrusted, sink(except())))]
 async fn fetch(url: String) -> String {

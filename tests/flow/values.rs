@@ -99,3 +99,19 @@ async fn a_link_in_free_text_must_have_been_typed() {
         assert!(!runs(&alice, json!({"to": [ANN], "subject": subject})).await, "{subject}");
     }
 }
+
+#[tokio::test]
+async fn a_variant_that_holds_nothing_is_a_value() {
+    let alice = Mail::tainted().typed(&[ANN]);
+    for (with, may_run) in [
+        (json!({"Person": {"to": ANN}}), true),
+        (json!({"Everyone": {}}), false),
+        (json!({"Everyone": {"until": null}}), false),
+    ] {
+        assert_eq!(
+            crate::common::code(&alice, "share", json!({"_with": with})).await.is_ok(),
+            may_run,
+            "{with}"
+        );
+    }
+}

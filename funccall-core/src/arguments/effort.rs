@@ -73,7 +73,7 @@ fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option
 }
 
 /// Whether an object has the keys and the tag of one alternative.
-pub(super) fn fits(members: &[(String, Json)], one: &Place<'_>) -> bool {
+pub(crate) fn fits(members: &[(String, Json)], one: &Place<'_>) -> bool {
     let member_fits = |(key, value): &(String, Json)| {
         let inner = one.member(key);
         match value {

@@ -21,6 +21,7 @@ use serde_json::Value;
 
 use self::compile::{Spelt, Validator};
 use self::convert::{Converted, Converter};
+pub(crate) use self::effort::fits;
 use self::explain::{Explainer, Faults};
 use self::faults::{Inspector, Search, Sent};
 use self::json::Json;
@@ -240,15 +241,20 @@ fn drop_defaults(value: &mut Json, place: &Place<'_>) {
             let place = place.narrowed(|one| effort::fits(members, one));
             members.retain_mut(|(key, value)| {
                 let inner = place.member(key);
-                let stated =
-                    inner.shapes().iter().find_map(|shape| shape.values_of("default").next());
-                let mut default = stated.map_or(Json::Null, Json::from);
-                default.canonicalize();
-                let is_default = *value == default && place.declared().any(|name| name == key);
+                let is_default =
+                    *value == default_at(&inner) && place.declared().any(|name| name == key);
                 drop_defaults(value, &inner);
                 !is_default
             });
         }
         _ => {}
     }
+}
+
+/// The stated default in its canonical spelling, or `null`.
+pub(crate) fn default_at(place: &Place<'_>) -> Json {
+    let stated = place.shapes().iter().find_map(|shape| shape.values_of("default").next());
+    let mut default = stated.map_or(Json::Null, Json::from);
+    default.canonicalize();
+    default
 }

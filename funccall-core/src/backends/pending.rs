@@ -52,6 +52,10 @@ impl<T: Copy> Pending<T> {
         self.answer.is_some()
     }
 
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self.answer, Some(Answer::Lost))
+    }
+
     /// The answer, however late it comes within [`PATIENCE`].
     pub(crate) async fn finally(mut self) -> Answer<T> {
         if !self.is_answered() {

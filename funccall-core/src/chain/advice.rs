@@ -38,6 +38,10 @@ pub(super) fn nothing_happened(error: ToolError, key: KeyHolder, has_started: bo
         (Internal, _) => {
             error.because("The call failed unexpectedly.").advising(" It changed nothing.")
         }
+        // A check or middleware speaks of some other action. The key's own refusal speaks of this one.
+        (OutcomeUnknown, _) if error.guard() != Some(Guard::Idempotency) => {
+            error.advising(" That was in a step before the tool, which did not run.")
+        }
         _ => error,
     }
 }
@@ -49,6 +53,8 @@ pub(super) fn safe_to_repeat(error: ToolError, effects: Effects) -> ToolError {
         Internal if effects.read_only => error.because(UNEXPECTED).advising(""),
         Internal => error.because(UNEXPECTED).advising(crate::error::CHECK_BEFORE_REPEAT),
         Unavailable if !effects.read_only => error.advising(" It is safe to try again shortly."),
+        _ if error.is_answer() && !effects.read_only => error
+            .advising(" That was a step inside this tool, which may have done part of its work."),
         _ => error,
     }
 }

@@ -6,11 +6,13 @@
 //!       v
 //!    Running ----> Succeeded
 //!     |   ^   |--> Declined      it failed for good, and says that nothing changed
-//!     |   |   |--> Interrupted   it stopped part way, but is `idempotent`
 //!     |   |   \--> Unknown       it hung, panicked or failed in a way that promises nothing
 //!     v   | retry
 //!    Resting ----> Postponed     it did nothing, and asks to be tried later
 //! ```
+//!
+//! An `idempotent` tool that passes on another call's error may have done part of its work, whatever
+//! that error says. A flag beside the state keeps that.
 //!
 //! The call and its background task both move the state, so each step out of `NotStarted` and
 //! `Resting` is atomic: either the body starts, or the caller is told that it did not. Never both.
@@ -33,25 +35,14 @@ enum Progress {
     Succeeded,
     Declined,
     Postponed,
-    Interrupted,
     Unknown,
 }
 
 use Progress::*;
 
 /// Each at the index that stands for it in the cell.
-const PROGRESS: [Progress; 10] = [
-    NotStarted,
-    Abandoned,
-    Replayed,
-    Running,
-    Resting,
-    Succeeded,
-    Declined,
-    Postponed,
-    Interrupted,
-    Unknown,
-];
+const PROGRESS: [Progress; 9] =
+    [NotStarted, Abandoned, Replayed, Running, Resting, Succeeded, Declined, Postponed, Unknown];
 
 /// Who has the call's idempotency key. Unless it is this call, its action may have happened in
 /// another, so the model must not hear that "nothing was done".
@@ -112,16 +103,17 @@ impl Body<'_> {
             self.set(Unknown);
             return ToolError::internal(format_args!("a call that the tool made gave {error}"));
         }
-        self.set(match error.code() {
-            _ if after_a_hang => Running,
-            ErrorCode::Internal | ErrorCode::Timeout | ErrorCode::OutcomeUnknown => Unknown,
-            _ if is_passed_on && !error.is_transient() => Interrupted,
-            _ if error.is_retryable() => Resting,
-            _ => Declined,
-        });
         if is_passed_on {
             self.cells.has_done_some.store(true, Release);
         }
+        self.set(match error.code() {
+            _ if after_a_hang => Running,
+            ErrorCode::Internal | ErrorCode::Timeout | ErrorCode::OutcomeUnknown => Unknown,
+            _ if error.is_retryable() => Resting,
+            // A call that it made waits for a person, and this one will be sent again.
+            _ if error.approval().is_some() => Postponed,
+            _ => Declined,
+        });
         error.by_the_tool()
     }
 
@@ -172,7 +164,6 @@ impl Body<'_> {
         match self.progress() {
             Succeeded | Replayed => Effect::Done,
             Running | Unknown => Effect::Unknown,
-            Interrupted => Effect::Harmless,
             _ if self.cells.has_done_some.load(Acquire) => Effect::Harmless,
             NotStarted | Abandoned | Resting | Postponed | Declined => Effect::None,
         }
@@ -180,7 +171,7 @@ impl Body<'_> {
 
     /// An approval is for one answer. `Declined` is an answer, and "try later" is not.
     pub(super) fn leaves_approval_unused(self) -> bool {
-        matches!(self.progress(), NotStarted | Abandoned | Resting | Postponed | Interrupted)
+        matches!(self.progress(), NotStarted | Abandoned | Resting | Postponed)
     }
 
     /// Closes the call, and makes the code, `retryable` and the advice of `error` true of it.

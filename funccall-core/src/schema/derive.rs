@@ -11,9 +11,15 @@ use crate::secret::MARK;
 /// A type's `JsonSchema::json_schema`.
 pub type Describe = fn(&mut SchemaGenerator) -> Schema;
 
-/// The schema of a tool's arguments: closed objects, bounded integers, and no noise. With it comes
-/// the reason, if serde would not read arguments as the schema says.
-pub(crate) fn arguments(describe: Describe) -> (Value, Option<String>) {
+pub(crate) struct Derived {
+    pub(crate) schema: Value,
+    /// Why serde would not read arguments as the schema says.
+    pub(crate) hazard: Option<String>,
+    pub(crate) has_null_default: bool,
+}
+
+/// The schema of a tool's arguments: closed objects, bounded integers, and no noise.
+pub(crate) fn arguments(describe: Describe) -> Derived {
     let derived = generate(SchemaSettings::draft2020_12().for_deserialize(), describe);
     let mut schema = derived.clone();
     tidy(&mut schema, Some(&derived));
@@ -22,7 +28,14 @@ pub(crate) fn arguments(describe: Describe) -> (Value, Option<String>) {
         tidy(&mut schema, Some(&derived));
     }
     schema["type"] = "object".into();
-    (schema, super::untagged::hazard(&derived))
+    let hazard = super::untagged::hazard(&derived);
+    Derived { schema, hazard, has_null_default: has_null_default(&derived) }
+}
+
+/// `#[serde(default)]` leaves this mark, and no type can tell `null` from absence without it.
+fn has_null_default(schema: &Value) -> bool {
+    schema.get("default") == Some(&Value::Null)
+        || super::subschemas(schema).any(|(_, inner)| has_null_default(inner))
 }
 
 /// The schema of a tool's result. It stays open, so that a new field breaks no client.

@@ -10,6 +10,8 @@ use super::{close, mend};
 pub(crate) struct Reading {
     /// The schema came from Rust types, not from the app at run time.
     pub(crate) is_derived: bool,
+    /// Its types may tell a `null` from a member that is left out.
+    pub(crate) has_null_default: bool,
     pub(crate) is_closed: bool,
     pub(crate) format_is_hint: bool,
     /// The steps that one call may spend on patterns that need backtracking. With `None`, such

@@ -97,7 +97,9 @@ impl Spec {
         let lines: Vec<_> =
             lines.map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end()).collect();
         self.description = lines.join("\n").trim().to_owned();
-        (self.schema, self.hazard) = derive::arguments(arguments);
+        let derived = derive::arguments(arguments);
+        (self.schema, self.hazard) = (derived.schema, derived.hazard);
+        self.reading.has_null_default = derived.has_null_default;
         self.output_schema = result.map(derive::result);
         self.reading.is_derived = true;
     }

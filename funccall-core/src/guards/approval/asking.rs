@@ -57,7 +57,21 @@ impl<'a> Asking<'a> {
             Decision::Approved => 1,
             Decision::Pending => 2,
         };
-        Ok(direct.into_iter().chain(pointed_to).flatten().min_by_key(weight))
+        Ok(direct
+            .into_iter()
+            .chain(pointed_to)
+            .flatten()
+            .filter(|found| self.is_bound_by(found))
+            .min_by_key(weight))
+    }
+
+    /// A rejection binds every spelling. An approval does so only where no spelling can mean
+    /// something else, as `null` does to an `Option<Option<T>>`.
+    fn is_bound_by(&self, request: &Stored<ApprovalRecord>) -> bool {
+        let is_as_sent = |digest: String| request.body.id.starts_with(&digest);
+        request.body.state == Decision::Rejected
+            || !self.call.tool.contract.source().reading.has_null_default
+            || self.digests(&self.spellings.as_sent).all().any(is_as_sent)
     }
 
     async fn read(&self, digest: String) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
@@ -111,6 +125,7 @@ impl<'a> Asking<'a> {
         let old = backends.read::<Pointer>(&key).await?;
         if let Some(old) = &old
             && let Some(request) = self.read(old.body.request.clone()).await?
+            && self.is_bound_by(&request)
         {
             return Ok(Some(request));
         }

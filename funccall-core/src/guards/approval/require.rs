@@ -1,7 +1,7 @@
 //! The call's side: whether it needs a person, and what their decision means for it.
 
 use super::asking::Asking;
-use super::record::{ApprovalRecord, Decision};
+use super::record::{ApprovalRecord, Decision, store_key};
 use super::ticket::Ticket;
 use super::{Approval, Approvals};
 use crate::backends::Stored;
@@ -81,11 +81,28 @@ impl Asking<'_> {
         let can_wait = is_signed_in && !context.scope().is_inner;
         let found = if is_signed_in { self.find().await? } else { None };
         let outcome = match found {
-            Some(request) if can_wait || !is_pending(&request) => self.obey(request),
+            Some(request) if !is_pending(&request) => self.obey(request),
+            Some(request) if can_wait => self.obey(self.explain(request, hold).await?),
             None if can_wait => self.obey(self.make(Some(hold)).await?),
             _ => Err(ToolError::forbidden(NOBODY_TO_ASK).by(Guard::Flow)),
         };
         outcome.inspect_err(|error| flow::count_hold(self.call.tool, error))
+    }
+
+    /// A request from before the taint must tell its approver of it too.
+    async fn explain(
+        &self,
+        mut request: Stored<ApprovalRecord>,
+        hold: Hold,
+    ) -> Result<Stored<ApprovalRecord>, ToolError> {
+        if request.body.hold.is_none() {
+            request.body.hold = Some(hold);
+            // If a person has just decided, this changes nothing, and the next call finds that.
+            let (key, new) =
+                (store_key(&request.body.id), request.body.encode(request.record.ttl()));
+            self.call.backends.replace(&key, Some(&request.record), Some(&new)).await?;
+        }
+        Ok(request)
     }
 
     fn obey(&self, request: Stored<ApprovalRecord>) -> Result<Ticket, ToolError> {

@@ -2,7 +2,8 @@
 
 use crate::ToolInfo;
 use crate::arguments::json::Json;
-use crate::schema::place::Place;
+use crate::arguments::{default_at, fits};
+use crate::schema::place::{Place, Shape};
 
 /// With more optional parameters than this, only the likely mixes of `null`s are tried.
 const MOST_MIXED: usize = 3;
@@ -25,7 +26,7 @@ impl Spellings {
             return Self { shortest: as_sent.clone(), likely: vec![as_sent.clone()], as_sent };
         }
         let mut shortest = sent.clone();
-        tool.contract.drop_defaults(&mut shortest);
+        drop_optional_defaults(&mut shortest, &Place::root(tool.schema()));
         let mut likely = vec![as_sent.clone()];
         for nulls in likely_nulls(&Place::root(tool.schema()), &shortest) {
             let spelling = with_nulls(&shortest, &nulls);
@@ -34,6 +35,25 @@ impl Spellings {
             }
         }
         Self { as_sent, shortest: shortest.to_string(), likely }
+    }
+}
+
+/// A required member stays even if it is `null`: in `{"Revoke":null}` its name is the choice.
+fn drop_optional_defaults(value: &mut Json, place: &Place<'_>) {
+    match value {
+        Json::Array(items) => place.for_each_item(items, drop_optional_defaults),
+        Json::Object(members) => {
+            let place = place.narrowed(|one| fits(members, one));
+            members.retain_mut(|(key, value)| {
+                let is_optional = place.declared().any(|name| name == key)
+                    && !place.shapes().iter().flat_map(Shape::required).any(|name| name == key);
+                let inner = place.member(key);
+                let is_default = *value == default_at(&inner);
+                drop_optional_defaults(value, &inner);
+                !(is_optional && is_default)
+            });
+        }
+        _ => {}
     }
 }
 

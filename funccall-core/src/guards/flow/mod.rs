@@ -125,7 +125,12 @@ fn new_values(
         call.context.trail().knowledge.get().zip(call.context.scope().conversation.as_ref());
     let sources =
         known.map(|(knowledge, conversation)| Sources { knowledge, typed: &conversation.typed });
-    Ok(values::find_new(arguments, &Place::root(call.tool.schema()), free, sources))
+    Ok(values::find_new(
+        arguments,
+        &Place::root(call.tool.contract.source().mended()),
+        free,
+        sources,
+    ))
 }
 
 impl Rules for Labels {
@@ -149,7 +154,7 @@ impl Rules for Labels {
             setup.check_digest_key();
         }
         if let (Rule::Except(free), Some(contract)) = (rule, setup.contract) {
-            let root = Place::root(contract.schema());
+            let root = Place::root(contract.source().mended());
             for name in free.iter().filter(|name| !root.declared().any(|known| known == *name)) {
                 setup
                     .refuse(format!("its sink frees `{name}`, which is not one of its properties"));

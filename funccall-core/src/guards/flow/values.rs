@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::Hold;
 use crate::arguments::json::Json;
 use crate::conversation::{Knowledge, Typed, Vouch, words};
-use crate::schema::place::Place;
+use crate::schema::place::{Place, Shape};
 use crate::secret::REDACTED;
 
 /// What makes a value known. A toolbox with no `Flow` has none of it.
@@ -52,6 +52,24 @@ fn is_named(object: &Place<'_>, key: &str) -> bool {
     object.declared().any(|name| name == key)
 }
 
+/// Whether `key` chooses one of several alternatives.
+fn is_variant(object: &Place<'_>, key: &str) -> bool {
+    let requires_it = |shape: &Shape<'_>| shape.required().any(|name| name == key);
+    let is_choice = |shape: &&Shape<'_>| shape.allows("object") || shape.allows("string");
+    let choices = || object.shapes().iter().filter(is_choice);
+    choices().any(requires_it) && !choices().all(requires_it)
+}
+
+/// Whether there is no value in it to check.
+fn is_empty(value: &Json) -> bool {
+    match value {
+        Json::Null => true,
+        Json::Array(items) => items.iter().all(is_empty),
+        Json::Object(members) => members.iter().all(|(_, value)| is_empty(value)),
+        Json::Bool(_) | Json::Number(_) | Json::String(_) => false,
+    }
+}
+
 impl Search<'_> {
     fn member(&mut self, key: &str, value: &mut Json, object: &Place<'_>, spot: Spot<'_>) {
         if is_named(object, key) {
@@ -74,6 +92,13 @@ impl Search<'_> {
                 place.for_each_item(items, |item, place| self.value(item, place, spot))
             }
             Json::Object(members) => {
+                // With nothing under it, a variant's name is the value, as a unit variant's is.
+                if let [(name, inside)] = &members[..]
+                    && is_empty(inside)
+                    && is_variant(place, name)
+                {
+                    self.text(name, spot);
+                }
                 members.iter_mut().for_each(|(key, value)| self.member(key, value, place, spot));
             }
         }

@@ -106,8 +106,18 @@ impl Key {
             }
         }
         let mut reserving = Reserving::new(claim);
-        if !reserving.wait().await? {
-            return Ok(self.read(&self.record.key).await?.map_or(Look::Missed, found));
+        match reserving.wait().await {
+            Ok(true) => {}
+            Ok(false) => return Ok(self.read(&self.record.key).await?.map_or(Look::Missed, found)),
+            // A store that takes no writes, as after a failover, may still have the result.
+            Err(error) if reserving.has_failed() => {
+                let stored = self.read(&self.record.key).await.ok().flatten();
+                return stored
+                    .filter(|stored| stored.body.state == KeyState::Done)
+                    .map(found)
+                    .ok_or(error);
+            }
+            Err(error) => return Err(error),
         }
         // Each version of a tool writes its own digest and then reads the other. So of two that
         // race, at least one sees the other, and yields.

@@ -143,6 +143,11 @@ impl Reserving {
         Ok(was_free)
     }
 
+    /// The store tried the write, and gave an error.
+    pub(super) fn has_failed(&self) -> bool {
+        self.insert.as_ref().is_some_and(Pending::has_failed)
+    }
+
     pub(super) fn keep(mut self) {
         self.insert = None;
     }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde_json::Value;
+
 use super::RunOnce;
 use super::line::Lines;
 use super::record::{KeyRecord, KeyState};
@@ -26,6 +28,8 @@ pub(crate) struct Key {
     pub(super) other_digest: Option<String>,
     /// All the arguments, in one spelling.
     arguments: String,
+    /// A run-time tool gets the JSON itself, and to it `null` may mean "clear this field".
+    null_is_a_value: bool,
 }
 
 impl RunOnce {
@@ -70,7 +74,14 @@ impl RunOnce {
             key: digests.written,
         };
         let (backends, lines) = (call.backends.clone(), self.lines.clone());
-        Ok(Some(Key { backends, lines, record, other_digest: digests.other, arguments }))
+        Ok(Some(Key {
+            backends,
+            lines,
+            record,
+            other_digest: digests.other,
+            arguments,
+            null_is_a_value: !tool.is_derived,
+        }))
     }
 }
 
@@ -87,7 +98,10 @@ impl Key {
         let is_same_call = [None, self.backends.digest_key.as_deref()]
             .into_iter()
             .any(|key| fingerprint(key, &earlier.key, &self.arguments) == earlier.fingerprint);
-        if !is_same_call {
+        // A fingerprint leaves `null`s out, and stored ones cannot change.
+        if !is_same_call
+            || (self.null_is_a_value && nulls_differ(&earlier.arguments, &self.record.arguments))
+        {
             let message = "This was already done, by an earlier call whose other arguments \
                            differed. It was not done again. Do not try variations.";
             return Err(ToolError::new(ErrorCode::Conflict, message));
@@ -98,4 +112,24 @@ impl Key {
 
 fn fingerprint(digest_key: Option<&[u8]>, key: &str, arguments: &str) -> String {
     Digest::keyed(digest_key, &["arguments", key, arguments]).hex()
+}
+
+/// Whether stored arguments have a `null` for a member that the `other` ones leave out. It reads
+/// two calls whose fingerprints are equal, so that they differ in nothing else but defaults.
+fn has_null_beyond(one: &Value, other: &Value) -> bool {
+    match (one, other) {
+        (Value::Array(ones), Value::Array(others)) => {
+            ones.iter().zip(others).any(|(one, other)| has_null_beyond(one, other))
+        }
+        (Value::Object(ones), _) => ones.iter().any(|(key, one)| match other.get(key) {
+            Some(other) => has_null_beyond(one, other),
+            None => one.is_null(),
+        }),
+        _ => false,
+    }
+}
+
+fn nulls_differ(earlier: &str, now: &str) -> bool {
+    let [earlier, now] = [earlier, now].map(|json| json.parse::<Value>().unwrap_or_default());
+    has_null_beyond(&earlier, &now) || has_null_beyond(&now, &earlier)
 }
