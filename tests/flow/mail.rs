@@ -46,6 +46,7 @@ struct Copy {
 }
 
 /// Send a mail.
+#[allow(clippy::too_many_arguments, reason = "one for each place where a value can hide")]
 #[tool(public, flow(result = trusted, sink(except(subject, text))))]
 async fn send(
     State(sent): State<Runs>,
