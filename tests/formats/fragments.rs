@@ -46,12 +46,16 @@ async fn one_call_runs_once_and_whole() {
         &[r#"0 a1 purge_cache {"p":"tmp/"}"#, r#"1 a1 purge_cache { "p": "tmp\/" }"#],
         &[r#"0 a1 purge_cache {"p":"#, r#"0 - - "tmp/"}"#, r#"0 a1 purge_cache {"p":"tmp/"}"#],
         &[r#"0 a1 purge_cache {"p":"#, r#"0 - - "tmp/"}"#, r#"0 - - {"p": "tmp/"}"#],
+        &["0 a1 purge_cache", r#"0 a2 - {"p":"tmp/"}"#, r#"0 a3 - {"p":"tmp/"}"#],
+        &["0 a1 purge_cache", r#"0 a2 - {"p":"tmp/"}"#, r#"0 a1 purge_cache {"p":"tmp/"}"#],
         // The name in pieces, or late.
         &["0 a1 purge", r#"0 a1 _cache {"p":"tmp/"}"#],
         &["0 a1 purge", "0 - _ca", "0 - che", r#"0 - - {"p":"tmp/"}"#],
         &["0 a1 purge", r#"0 a2 _cache {"p":"tmp/"}"#],
         &["0 a1 pur", "0 a1 purge_", r#"0 a1 purge_cache {"p":"tmp/"}"#],
         &[r#"0 a1 purge {"p":"tmp/"}"#, "0 a1 _cache"],
+        &[r#"0 a1 purge {"p":"tmp/"}"#, "0 a2 _cache"],
+        &[r#"0 a1 purge {"p":"#, r#"0 a2 _cache "tmp/"}"#],
         &[r#"0 a1 - {"p":"#, r#"0 - purge_cache "tmp/"}"#],
         // All the arguments so far.
         &[
@@ -90,9 +94,38 @@ async fn where_there_are_two_readings_nothing_runs() {
         &["0 a purge", "0 b _ca", "0 c che {}"],
         &["0 a purge", "1 a _cache {}"],
         &[r#"0 a send {"p":"#, r#"0 b send {"q":"#, "0 a - 1}", "0 b - }"],
+        // An id that one call took turns up on another.
+        &["0 a send", r#"0 b - {"p":1}"#, "0 b send"],
+        &["0 a purge", r#"0 b - {"p":1}"#, "1 b send"],
+        &[r#"0 a purge {"p":"#, "0 b - 1}", "0 b send"],
+        &[r#"0 a send {"p":"#, "0 b - 1}", r#"1 b send {"p":1}"#],
+        // The ids change, so a new one does not show a new call.
+        &["0 a send", r#"0 b - {"p":1}"#, "0 c send"],
+        &["0 a send", r#"0 b - {"p":1}"#, r#"0 c send {"p":1}"#],
+        &["0 a send", r#"0 b - {"p":1}"#, r#"0 c send {"p":"#, "0 d - 1}"],
+        &[r#"0 a send {"p":1}"#, r#"0 b - {"p":1}"#, "0 c send"],
+        &["0 a send", "0 b send", r#"0 c - {"p":1}"#],
+        // The name may go on after the arguments.
+        &[r#"0 a purge {"p":1}"#, "0 b _ca", "0 c che"],
+        &[r#"0 a purge {"p":1}"#, "1 x send {}", "0 - _ca", "0 - che"],
+        &[r#"0 a purge {"p":1}"#, r#"0 b _cache {"p":1}"#],
+        &[r#"0 a purge {"p":1}"#, "1 a _cache"],
     ] {
-        let fragments = [&["9 z purge {}"], fragments].concat();
+        let fragments = [&[r#"9 z purge {"z":1}"#], fragments].concat();
         assert_eq!(run(&toolbox, &fragments).await, [""; 0], "{fragments:?}");
+    }
+}
+
+#[tokio::test]
+async fn arguments_with_no_name_are_never_passed_over() {
+    let toolbox = toolbox();
+    for fragments in [
+        &["0 a purge_cache {}", r#"1 - - {"p":"tmp/"}"#][..],
+        &["0 a purge_cache { }", r#"1 b - {"p":"tmp/"}"#],
+        &[r#"0 a purge_cache {"p":""}"#, r#"1 - - {"p":"tmp/"}"#],
+        &["0 a purge_cache {}", "1 b send", r#"2 - - {"p":"tmp/"}"#],
+    ] {
+        assert_eq!(run(&toolbox, fragments).await, [""; 0], "{fragments:?}");
     }
 }
 
@@ -106,6 +139,14 @@ async fn calls_that_differ_stay_apart() {
         (&["0 - send {}", "1 - send {}"], &["send {}", "send {}"]),
         (&[r#"0 a send {"p":1"#, r#"0 b send {"p":2}"#], &[r#"send {"p":2}"#]),
         (&["0 a purge", "1 b unknown {}"], &["purge {}"]),
+        (&[r#"0 a purge {"p":1}"#, "0 b unknown"], &[r#"purge {"p":1}"#]),
+        (&[r#"0 a purge {"p":1}"#, r#"1 b - {"p":2}"#], &[r#"purge {"p":1}"#]),
+        // The second call's name comes after its arguments.
+        (&["0 a purge", r#"0 b - {"p":1}"#, "0 b send"], &["purge {}", r#"send {"p":1}"#]),
+        (
+            &[r#"0 a purge {"p":1}"#, r#"0 b - {"p":1}"#, "0 b send"],
+            &[r#"purge {"p":1}"#, r#"send {"p":1}"#],
+        ),
     ] {
         assert_eq!(run(&toolbox, fragments).await, ran, "{fragments:?}");
     }

@@ -124,6 +124,71 @@ async fn compatible_servers_never_merge_two_calls() {
     }
 }
 
+#[tokio::test]
+async fn a_call_that_a_stream_sends_again_runs_once() {
+    for format in streamed() {
+        let with_id = |id: &str| -> Vec<Value> {
+            let text = Value::from(one_call(format)).to_string();
+            let text = (text.replace(r#""c""#, &format!("{id:?}")))
+                .replace(r#""functionCall":{"#, &format!(r#""functionCall":{{"id":{id:?},"#))
+                .replace(
+                    r#""tool_calls":[{"function""#,
+                    &format!(r#""tool_calls":[{{"id":{id:?},"function""#),
+                );
+            serde_json::from_str(&text).unwrap()
+        };
+        for (second_id, count) in [("c", 1), ("d", 2)] {
+            let mut events = with_id("c");
+            events.pop();
+            events.extend(with_id(second_id));
+            let turn = read(format, &events, &Runs::default()).await.unwrap();
+            assert_eq!(outcomes(&turn), vec![Ok(json!({"a": "é"})); count], "{format}");
+            let history = Value::from(turn.assistant()).to_string();
+            assert_eq!(history.matches("echo").count(), count, "{history}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_responses_event_that_comes_twice_adds_no_call() {
+    for repeated in [0, 2] {
+        let mut events = one_call(Format::OpenAiResponses);
+        events[3]["response"]["output"] = json!([events[2]["item"]]);
+        events.insert(repeated, events[repeated].clone());
+        let turn = read(Format::OpenAiResponses, &events, &Runs::default()).await.unwrap();
+        assert_eq!(outcomes(&turn), [Ok(json!({"a": "é"}))], "{repeated}");
+    }
+}
+
+#[tokio::test]
+async fn the_long_members_of_chat_deltas_are_merged() {
+    let signature = "s,[\"".repeat(150);
+    let block = |text: &str, signature: &str| json!([{"type": "thinking", "thinking": text, "signature": signature}]);
+    let members = |blocks: Value, note: &str| json!({"thinking_blocks": blocks, "provider_specific_fields": {"thinking_blocks": blocks}, "extra_content": {"note": note}});
+    let mut events = one_call(Format::OpenAiChat);
+    let deltas = [members(block("Hm.", ""), "a"), members(block("", &signature), &signature)];
+    events.splice(..0, deltas.map(|delta| json!({"choices": [{"delta": delta}]})));
+    let turn = read(Format::OpenAiChat, &events, &Runs::default()).await.unwrap();
+    let merged = members(block("Hm.", &signature), &format!("a{signature}"));
+    for (key, value) in merged.as_object().unwrap() {
+        assert_eq!(&turn.assistant()[0][key], value, "{key}");
+    }
+}
+
+#[test]
+fn the_names_and_ids_of_chat_fragments_count_toward_the_limit() {
+    let long = "x".repeat(1 << 20);
+    for mut later in [json!({"function": {"name": long}}), json!({"id": long})] {
+        let mut stream = echoing(&Runs::default()).stream(Format::OpenAiChat);
+        let error = (0..9).find_map(|index| {
+            let first = json!({"index": index, "id": index.to_string(), "function": {"name": "x"}});
+            later["index"] = index.into();
+            stream.push_event(&chat(first)).and(stream.push_event(&chat(later.clone()))).err()
+        });
+        assert_eq!(error.unwrap().kind(), ReplyErrorKind::TooLarge);
+    }
+}
+
 #[test]
 fn limits_hold_while_a_stream_arrives() {
     let refused_after = |format, piece: &dyn Fn(usize) -> String| {

@@ -8,6 +8,7 @@ use super::declare::within_anthropic_budget;
 use super::envelope::{append, count, is_blank_text, objects, raw, retain, set, take, text};
 use super::media::common_image;
 use super::reply::Layout;
+use super::resent::drop_resent;
 use super::stream::{Blocks, Kept};
 use super::{
     Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
@@ -219,6 +220,9 @@ impl Assembler for Events {
                 set(block, "content", Value::Null);
             }
         }
+        // The model that takes over may repeat a declined call, and then it is the only one.
+        drop_declined(&mut self.blocks.all);
+        drop_resent(&mut self.blocks.all, &CALL, |block| is_call(block).then_some(block));
         Some(
             json!({"type": "message", "content": self.blocks.all, "stop_reason": self.stop_reason?}),
         )

@@ -9,6 +9,7 @@ use super::envelope::{
 };
 use super::media::common_image;
 use super::reply::Layout;
+use super::resent::drop_resent;
 use super::stream::{Blocks, Kept};
 use super::{
     Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
@@ -175,6 +176,9 @@ impl Assembler for Events {
         for tool_use in self.blocks.all.iter_mut().filter_map(|block| block.get_mut("toolUse")) {
             set(tool_use, "input", raw(tool_use["input"].as_str().unwrap_or_default()));
         }
+        drop_resent(&mut self.blocks.all, &CALL, |block| {
+            block.get("toolUse").filter(|call| is_call(call))
+        });
         let message = json!({"role": "assistant", "content": self.blocks.all});
         Some(json!({"output": {"message": message}, "stopReason": self.stop_reason?}))
     }

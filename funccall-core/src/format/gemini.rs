@@ -15,7 +15,7 @@ use crate::settings::Settings;
 
 pub(super) struct Gemini;
 
-const CALL: Layout = Layout {
+pub(super) const CALL: Layout = Layout {
     id: "id",
     needs_id: false,
     function: "",

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::ReplyError;
 use super::envelope::{append, argument_text, count, is_blank, objects, raw, set, take, text};
 use super::gemini_paths::{self, Leaf};
+use super::resent::drop_resent;
 use super::stream::{Assembler, Kept};
 
 #[derive(Default)]
@@ -50,6 +51,7 @@ impl Assembler for Chunks {
 
     fn finish(mut self: Box<Self>) -> Option<Value> {
         self.close(false);
+        drop_resent(&mut self.parts, &super::gemini::CALL, |part| part.get("functionCall"));
         Some(
             json!({"candidates": [{"content": {"parts": self.parts}, "finishReason": self.finish_reason?}]}),
         )

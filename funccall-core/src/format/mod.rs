@@ -27,6 +27,7 @@ mod openai_responses;
 mod outline;
 mod read;
 mod reply;
+mod resent;
 mod reword;
 mod stop;
 mod stream;

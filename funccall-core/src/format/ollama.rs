@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::envelope::{append, count, objects, set, take};
 use super::reply::Layout;
+use super::resent::drop_resent;
 use super::stream::Kept;
 use super::{
     Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
@@ -120,6 +121,7 @@ impl Assembler for Lines {
     }
 
     fn finish(mut self: Box<Self>) -> Option<Value> {
+        drop_resent(&mut self.calls, &CALL, |call| Some(call));
         if !self.calls.is_empty() {
             set(&mut self.message, "tool_calls", self.calls);
         }

@@ -141,7 +141,7 @@ fn join(key: &str, so_far: &mut Value, delta: Value) -> usize {
     }
 }
 
-/// The same where one of them is long, and no reader looks into it. Lists are joined, and so are
+/// The same where one of them has many values, and no reader looks into it. Lists are joined, and so are
 /// the members of objects.
 fn join_unread(so_far: &mut Value, delta: Value) -> usize {
     if is_blank(&delta) {
@@ -175,7 +175,7 @@ fn join_item(items: &mut Vec<Value>, item: Value) -> usize {
     let is_prose =
         ["text", "summary", "thinking", "signature"].iter().any(|key| item.get(key).is_some());
     match items.last_mut() {
-        Some(last)
+        Some(last @ Value::Object(_))
             if is_prose && last["type"] == item["type"] && last["index"] == item["index"] =>
         {
             join("", last, item)

@@ -8,6 +8,7 @@ use super::carry::{Carry, Fields};
 use super::envelope::{append, count, objects, set, take, text};
 use super::media::common_image;
 use super::reply::Layout;
+use super::resent::drop_resent;
 use super::stream::Kept;
 use super::{
     Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
@@ -135,6 +136,15 @@ impl Wire for OpenAiResponses {
     }
 }
 
+fn as_call(item: &Value) -> Option<&Value> {
+    (item["type"] == "function_call").then_some(item)
+}
+
+fn is_same_call(one: &Value, other: &Value) -> bool {
+    text(&one["call_id"]).is_some()
+        && ["type", "id", "call_id", "name"].iter().all(|key| one[key] == other[key])
+}
+
 #[derive(Default)]
 struct Items {
     /// Each with whether its `done` event has come.
@@ -168,7 +178,13 @@ impl Items {
 impl Assembler for Items {
     fn event(&mut self, mut event: Value) -> Result<Kept, ReplyError> {
         match event["type"].as_str().unwrap_or_default() {
-            "response.output_item.added" => self.add(event, false),
+            "response.output_item.added" => match self.open_item(&event) {
+                // The call starts over, so its first start is no call without arguments.
+                Some((open, _)) if is_same_call(open, &event["item"]) => {
+                    *open = take(&mut event, "/item");
+                }
+                _ => self.add(event, false),
+            },
             "response.output_item.done" => match self.open_item(&event) {
                 Some(open) => {
                     // The fragments have been counted already.
@@ -228,8 +244,12 @@ impl Assembler for Items {
 
     /// The items' own events have the final reasoning content, and some servers close with an
     /// empty `output`. Others send few item events, or none.
-    fn finish(self: Box<Self>) -> Option<Value> {
-        let mut response = self.response?;
+    fn finish(mut self: Box<Self>) -> Option<Value> {
+        let mut response = self.response.take()?;
+        drop_resent(&mut self.all, &CALL, |(item, _)| as_call(item));
+        if let Some(listed) = response["output"].as_array_mut() {
+            drop_resent(listed, &CALL, as_call);
+        }
         let (closing, done) = (
             response["output"].as_array().map_or(0, Vec::len),
             self.all.iter().filter(|(_, done)| *done).count(),

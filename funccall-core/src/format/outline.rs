@@ -20,6 +20,7 @@ const READ_KEYS: &[&str] = &[
     "content", "delta", "message", "error", "detail",
     // OpenAI Chat, and Ollama.
     "choices", "tool_calls", "function", "custom", "reasoning_details", "thinking", "audio",
+    "thinking_blocks",
     // OpenAI Responses.
     "response", "output", "item", "incomplete_details",
     // Anthropic.
@@ -35,6 +36,9 @@ const READ_KEYS: &[&str] = &[
 
 /// Setting aside a value shorter than this would save nothing.
 const SHORT: usize = 256;
+
+/// Nor would setting aside one with fewer values than this, however long its strings are.
+const FEW_VALUES: usize = 100;
 
 /// Text shorter than this cannot make a large tree, so it is not measured first.
 const SMALL_BODY: usize = 4096;
@@ -90,7 +94,8 @@ impl Outline {
     fn pass(self, text: &str, work: Work) -> Result<Value, Unread> {
         let pass = Pass { outline: self, work, values: Cell::new(0), calls: Cell::new(0) };
         let mut reader = serde_json::Deserializer::from_str(text);
-        let body = Node { pass: &pass, key: "", is_short: false }.deserialize(&mut reader);
+        let body = Node { pass: &pass, key: "", is_short: false, is_joined: false }
+            .deserialize(&mut reader);
         body.and_then(|body| reader.end().map(|()| body))
             .map_err(|error| pass.excess().map_or(Unread::NotJson(error), Unread::TooLarge))
     }
@@ -137,6 +142,8 @@ struct Node<'a> {
     key: &'a str,
     /// It is within a short value, which is parsed whole.
     is_short: bool,
+    /// It is within a Chat delta, all of whose members are joined to those of the next.
+    is_joined: bool,
 }
 
 impl Node<'_> {
@@ -153,17 +160,20 @@ impl Node<'_> {
         let Self { pass, .. } = self;
         let is_arguments = key == pass.outline.arguments_key;
         if !is_arguments && self.reads(key) {
-            return entries.next_value_seed(Node { key, ..self });
+            let is_joined = self.is_joined || (self.key, key) == ("choices", "delta");
+            return entries.next_value_seed(Node { key, is_joined, ..self });
         }
         let text = entries.next_value::<&RawValue>()?.get();
         if matches!(pass.outline.call_mark, Some(CallMark::Type(kind)) if key == "type" && text.trim_matches('"') == kind)
         {
             pass.count(&pass.calls)?;
         }
-        let is_long = text.len() > SHORT && text.starts_with(['{', '[']);
+        let is_long = text.len() > SHORT
+            && text.starts_with(['{', '['])
+            && !(self.is_joined && has_few_values(text));
         if !is_arguments && !is_long {
             let mut reader = serde_json::Deserializer::from_str(text);
-            let node = Node { pass, key, is_short: true };
+            let node = Node { key, is_short: true, ..self };
             return node.deserialize(&mut reader).map_err(de::Error::custom);
         }
         pass.count(&pass.values)?;
@@ -172,6 +182,19 @@ impl Node<'_> {
             string.map_or_else(|_| envelope::raw(text), Value::from)
         }))
     }
+}
+
+fn has_few_values(json: &str) -> bool {
+    let (mut bytes, mut in_string, mut values) = (json.bytes(), false, 0);
+    while let Some(byte) = bytes.next().filter(|_| values < FEW_VALUES) {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'{' | b'[' | b',' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    values < FEW_VALUES
 }
 
 impl<'de> DeserializeSeed<'de> for Node<'_> {

@@ -43,6 +43,11 @@ impl Arguments {
         self.scan.depth == 0 && !self.scan.in_string && self.scan.last == Some(b'}')
     }
 
+    /// Whether it is `{}`, which some servers send ahead of the real arguments.
+    pub(super) fn is_placeholder(&self) -> bool {
+        self.text.bytes().filter(|byte| !byte.is_ascii_whitespace()).eq(*b"{}")
+    }
+
     /// Whether `fragment` begins an object that cannot be part of this text.
     pub(super) fn is_restarted_by(&self, fragment: &str) -> bool {
         let may_follow =

@@ -11,12 +11,16 @@
 //! 2. **It continues that call, unless it shows that another begins:** it has another whole name,
 //!    or begins an object where none can be, or has the name under a new id when no arguments are
 //!    under way. A new id alone shows nothing, and the name alone is the head of a call whose
-//!    name comes again with no id.
+//!    name comes again with no id. A call remembers the new ids that it took. If all its arguments
+//!    came under one of them, and that id then gets another name, they are that other call's.
+//!    Any other id that two calls both took gives the stream two readings.
 //! 3. **At the end, a call that was sent again counts once.** And if the fragments could as well
 //!    spell other calls, the stream has two readings and none of its calls runs.
 
 mod arguments;
 mod settle;
+
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
@@ -45,6 +49,10 @@ pub(super) struct Draft {
     is_repeat: bool,
     /// Its name was a tool's before more was added to it.
     had_tools_name: bool,
+    /// Every id but its own that its fragments had.
+    later_ids: BTreeSet<String>,
+    /// All its arguments came under its one later id, which has had no name so far.
+    is_borrowing: bool,
     /// The latest new id under which its name came again.
     new_id: Option<String>,
     /// Its arguments began under a new id, so what came before may be a call with none.
@@ -65,6 +73,8 @@ enum Role {
     Begins,
     /// It begins the same call's arguments again.
     Repeats,
+    /// It names another call, whose arguments this one has taken for its own.
+    Reclaims,
     /// It could as well continue the call as begin another.
     Unclear,
 }
@@ -81,15 +91,21 @@ impl Fragments {
         let role = followed.map_or(Role::Begins, |at| self.role(&self.drafts[at], fragment));
         let followed = followed.unwrap_or(last);
         self.has_two_readings |= matches!(role, Role::Unclear);
+        let mut kept = 0;
         let at = match role {
             Role::Continues => followed,
             Role::Renames(name) => {
                 let draft = &mut self.drafts[followed];
                 draft.had_tools_name |= (self.is_tool)(&draft.name);
+                kept += name.len().saturating_sub(draft.name.len());
                 draft.name = name;
                 followed
             }
-            Role::Repeats if self.drafts[followed].arguments.text() == fragment.arguments => {
+            Role::Reclaims => {
+                self.give_back(followed);
+                return self.add(fragment);
+            }
+            Role::Repeats if self.drafts[followed].learns_nothing_from(fragment) => {
                 return (&mut self.drafts[followed], 0);
             }
             Role::Repeats => {
@@ -103,12 +119,32 @@ impl Fragments {
                 last
             }
         };
+        self.has_two_readings |= (self.drafts.iter())
+            .any(|other| other.later_ids.contains(fragment.id) && other.id != self.drafts[at].id);
         let draft = &mut self.drafts[at];
         // The ids of two calls take turns, so their arguments may be mixed up.
         self.has_two_readings |= draft.new_id.is_some() && draft.id == fragment.id;
         let copied = if at == last { draft.id.len() + draft.name.len() } else { 0 };
-        let kept = copied + draft.take(fragment);
+        kept += copied + draft.take(fragment);
         (draft, kept)
+    }
+
+    /// Moves borrowed arguments to a call of their own, which has no name yet.
+    fn give_back(&mut self, at: usize) {
+        let borrower = &mut self.drafts[at];
+        borrower.is_borrowing = false;
+        let owner = Draft {
+            index: borrower.index,
+            id: borrower.later_ids.pop_first().unwrap_or_default(),
+            arguments: std::mem::take(&mut borrower.arguments),
+            ..Draft::default()
+        };
+        // A repeat was nothing but those arguments.
+        if borrower.is_repeat {
+            *borrower = Draft { rest: borrower.rest.take(), ..owner };
+        } else {
+            self.drafts.push(owner);
+        }
     }
 
     /// Step 1.
@@ -123,13 +159,17 @@ impl Fragments {
 
     /// Step 2.
     fn role(&self, draft: &Draft, fragment: Fragment<'_>) -> Role {
+        let names_lender = draft.is_borrowing && draft.later_ids.contains(fragment.id);
         if fragment.name.is_empty() || draft.name.is_empty() {
             let restarts = draft.arguments.is_restarted_by(fragment.arguments);
             if restarts { Role::Repeats } else { Role::Continues }
         } else if fragment.name == draft.name {
-            draft.role_of_namesake(fragment)
+            if names_lender { Role::Unclear } else { draft.role_of_namesake(fragment) }
         } else {
-            self.role_of_other_name(draft, fragment)
+            match self.role_of_other_name(draft, fragment) {
+                Role::Begins if names_lender => Role::Reclaims,
+                role => role,
+            }
         }
     }
 
@@ -141,8 +181,9 @@ impl Fragments {
         let is_tool = &self.is_tool;
         let joined = format!("{}{}", draft.name, fragment.name);
         if draft.has_other_id(fragment) {
-            let is_piece =
-                draft.arguments.is_empty() && is_tool(&joined) && !is_tool(fragment.name);
+            let is_piece = is_tool(&joined)
+                && !is_tool(fragment.name)
+                && !draft.arguments.is_restarted_by(fragment.arguments);
             return if is_piece { Role::Renames(joined) } else { Role::Begins };
         }
         let has_same_id = !fragment.id.is_empty() && draft.id == fragment.id;
@@ -179,6 +220,14 @@ impl Draft {
         !self.id.is_empty() && !fragment.id.is_empty() && self.id != fragment.id
     }
 
+    fn changes_ids(&self) -> bool {
+        !self.later_ids.is_empty()
+    }
+
+    fn learns_nothing_from(&self, fragment: Fragment<'_>) -> bool {
+        self.arguments.text() == fragment.arguments && !self.has_other_id(fragment)
+    }
+
     fn has_new_id(&self, fragment: Fragment<'_>) -> bool {
         self.has_other_id(fragment) && self.new_id.as_deref() != Some(fragment.id)
     }
@@ -188,7 +237,8 @@ impl Draft {
         let is_same = self.arguments.text() == fragment.arguments;
         if self.arguments.is_restarted_by(fragment.arguments) {
             // With no id to go by, one call that is sent again looks like two that are alike.
-            let ids_say_nothing = self.id.is_empty() || self.new_id.is_some();
+            let ids_say_nothing =
+                self.id.is_empty() || (self.changes_ids() && self.id != fragment.id);
             return match (is_same, ids_say_nothing, self.has_other_id(fragment)) {
                 (true, true, _) => Role::Unclear,
                 (true, false, false) => Role::Repeats,
@@ -209,7 +259,14 @@ impl Draft {
             // Another new id amid the arguments shows that this server changes them each time.
             self.may_be_two = self.arguments.is_empty() && begins_object(fragment.arguments);
         }
-        let mut kept = self.arguments.add(fragment.arguments);
+        let mut kept = 0;
+        if self.has_other_id(fragment) && !self.later_ids.contains(fragment.id) {
+            self.is_borrowing = !self.changes_ids() && self.arguments.is_empty();
+            self.later_ids.insert(fragment.id.into());
+            kept += fragment.id.len() + size_of::<String>();
+        }
+        self.is_borrowing &= fragment.name.is_empty() && fragment.id != self.id;
+        kept += self.arguments.add(fragment.arguments);
         for (field, sent) in [(&mut self.id, fragment.id), (&mut self.name, fragment.name)] {
             if field.is_empty() {
                 field.push_str(sent);

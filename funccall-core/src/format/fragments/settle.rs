@@ -2,12 +2,8 @@
 
 use std::cell::OnceCell;
 
-use super::{Draft, Fragments};
-use crate::arguments::parse;
-use crate::settings::DEEPEST;
-
-/// Longer arguments are compared as text alone, since a comparison of meaning builds a tree.
-const LONGEST_COMPARED: usize = 16 << 10;
+use super::{Draft, Fragments, LONGEST_NAME};
+use crate::format::resent;
 
 pub(in crate::format) struct Joined {
     pub(in crate::format) calls: Vec<Draft>,
@@ -31,11 +27,13 @@ impl Fragments {
             self.drafts.iter().any(|draft| draft.may_be_two || lost_its_name(draft));
         let mut kept: Vec<Compared> = Vec::new();
         for draft in self.drafts {
-            let later = Compared { draft, meaning: OnceCell::new() };
+            let mut later = Compared { draft, meaning: OnceCell::new() };
             let stands =
-                |relation| kept.iter().any(|earlier| later.relation_to(earlier) == relation);
-            if !stands(Relation::SentAgain) {
-                has_two_readings |= stands(Relation::Unclear);
+                |relation| kept.iter().position(|earlier| later.relation_to(earlier) == relation);
+            if let Some(first) = stands(Relation::SentAgain) {
+                kept[first].draft.later_ids.append(&mut later.draft.later_ids);
+            } else {
+                has_two_readings |= stands(Relation::Unclear).is_some();
                 kept.push(later);
             }
         }
@@ -49,6 +47,7 @@ impl Fragments {
         self.drafts = named;
         let named = self.drafts.len();
         for stray in strays {
+            self.has_two_readings |= stray.may_replace_arguments_of(&self.drafts[..named]);
             let mut lacking =
                 self.drafts[..named].iter_mut().filter(|draft| !draft.arguments.is_whole());
             match (lacking.next(), lacking.next()) {
@@ -64,23 +63,49 @@ impl Fragments {
         }
     }
 
-    /// Whether a call with no arguments may be the start of the next one's name.
+    /// Whether a call's name may go on in what was taken for later calls.
     fn has_cut_name(&self) -> bool {
-        self.drafts.iter().zip(self.drafts.iter().skip(1)).any(|(first, next)| {
-            let is_piece = !(self.is_tool)(&next.name)
-                || (self.is_tool)(&format!("{}{}", first.name, next.name));
-            let is_linked = first.index == next.index || first.shares_id_with(next);
-            let may_run = (self.is_tool)(&first.name) || (self.is_tool)(&next.name);
-            may_run
-                && first.arguments.is_empty()
-                && first.name != next.name
-                && is_linked
-                && is_piece
+        self.drafts.iter().enumerate().any(|(at, first)| {
+            let mut linked = (self.drafts[at + 1..].iter())
+                .filter(|next| first.index == next.index || first.shares_id_with(next))
+                .peekable();
+            linked.peek().is_some_and(|next| self.may_be_head_of(first, next))
+                || self.spell_a_tool(first, linked)
+        })
+    }
+
+    /// Whether a call with no arguments may be the start of the next one's name.
+    fn may_be_head_of(&self, first: &Draft, next: &Draft) -> bool {
+        let is_tool = &self.is_tool;
+        first.arguments.is_empty()
+            && first.name != next.name
+            && (is_tool(&first.name) || is_tool(&next.name))
+            && (!is_tool(&next.name) || is_tool(&format!("{}{}", first.name, next.name)))
+    }
+
+    /// Whether its name and those after it, up to the next whole call, join into a tool's.
+    fn spell_a_tool<'a>(&self, first: &Draft, later: impl Iterator<Item = &'a Draft>) -> bool {
+        let is_whole_call = |next: &Draft| (self.is_tool)(&next.name) && next.arguments.is_whole();
+        let mut name = first.name.clone();
+        later.take_while(|next| !is_whole_call(next)).any(|next| {
+            name.push_str(&next.name);
+            !next.name.is_empty() && name.len() <= LONGEST_NAME && (self.is_tool)(&name)
         })
     }
 }
 
 impl Draft {
+    /// Whether these arguments, which have no name, may be meant for a call that seems whole.
+    fn may_replace_arguments_of(&self, named: &[Self]) -> bool {
+        let differs = |call: &Self| call.arguments.text() != self.arguments.text();
+        let is_for_any = self.id.is_empty()
+            && named.iter().all(|call| call.arguments.is_whole() && differs(call));
+        let may_be_for = |call: &Self| {
+            is_for_any || call.arguments.is_placeholder() || call.shares_id_with(self)
+        };
+        !self.arguments.is_empty() && named.iter().any(|call| differs(call) && may_be_for(call))
+    }
+
     fn shares_id_with(&self, other: &Self) -> bool {
         !self.id.is_empty() && self.id == other.id
     }
@@ -108,11 +133,9 @@ impl Compared {
             };
         }
         // A name alone may be a call with no arguments, or an empty fragment of its neighbour.
-        let is_empty_tail =
-            this.arguments.is_empty() && (this.id.is_empty() || that.new_id.is_some());
-        let is_empty_head = that.arguments.is_empty() && this.new_id.is_some();
-        let may_be_resent = this.id.is_empty()
-            && that.id.is_empty()
+        let is_empty_tail = this.arguments.is_empty() && (this.id.is_empty() || that.changes_ids());
+        let is_empty_head = that.arguments.is_empty() && this.changes_ids();
+        let may_be_resent = ((this.id.is_empty() && that.id.is_empty()) || that.changes_ids())
             && shares_index
             && self.has_same_arguments(earlier) == Some(true);
         if shares_index && (is_empty_tail || is_empty_head || may_be_resent) {
@@ -131,13 +154,6 @@ impl Compared {
     }
 
     fn meaning(&self) -> Option<&str> {
-        let read = || {
-            let text =
-                Some(self.draft.arguments.text()).filter(|text| text.len() <= LONGEST_COMPARED)?;
-            let mut parsed = parse::arguments(text, DEEPEST, &mut Vec::new()).ok()?;
-            parsed.canonicalize();
-            Some(parsed.to_string())
-        };
-        self.meaning.get_or_init(read).as_deref()
+        self.meaning.get_or_init(|| resent::meaning(self.draft.arguments.text())).as_deref()
     }
 }
