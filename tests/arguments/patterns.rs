@@ -28,9 +28,10 @@ async fn a_pattern_has_javascripts_meaning() {
         (r"^\<b\>$", "<b>", "b"),
         (r"^[\w-.]+$", "a-b.c", "a,b"),
         (r"^[.-\d]+$", "1-.", "/"),
-        (r"\Aa\z", "Aaz", "a"),
+        (r"^\\A\-$", "\\A-", "-"),
         (r"^\a\e\_\:$", "ae_:", "\x07\x1b_:"),
-        (r"^[[:alpha:]]$", "a]", "b"),
+        (r"^[[a]]$", "a]", "a"),
+        (r"^[\w-.&&]$", "&", ","),
         (r"^[a&&b~~]$", "&", "c"),
         (r"^\bé", "", "é"),
         (r"a\b", "aé", "ab"),
@@ -40,9 +41,18 @@ async fn a_pattern_has_javascripts_meaning() {
         (r"^\101\8\cJ\c$", "A8\n\\c", "A"),
         (r"^\uD83D\uDE00\u{41}$", "😀A", "A"),
         (r"^\p{Lu}.$", "É😀", "é😀"),
-        (r"^\p{L}\-$", "p{L}-", "a-"),
         (r"^[\u0000-\uFFFF]+\-$", "é😀-", "é"),
         (r"^(?<$year>\d{4})$", "2026", "٢٠٢٦"),
+        // Rust's idiom, which JavaScript takes only by accident.
+        (r"\Aa\z", "a", "Aaz"),
+        (r"^[[:alpha:]]$", "b", "a]"),
+        (r"^[_[:^alpha:]]$", "1", "a]"),
+        (r"^[a-z&&[^aeiou]]$", "b", "a"),
+        (r"^[\w--\d]$", "b", "1"),
+        (r"(?i)^[^[:lower:]]$", "1", "A"),
+        (r"^[ab&&[bc]][a&&[b]]?$", "b", "ba"),
+        (r"^\pL$", "é", "pL"),
+        (r"^\p{L}\-$", "a-", "p{L}-"),
         // Only Rust's syntax takes these.
         (r"(?i)^abc\z", "ABC", "abcz"),
         (r"^(?P<word>\pL+)$", "b", "1"),
@@ -82,6 +92,34 @@ async fn a_pattern_on_a_rust_type_keeps_rusts_idioms() {
     }
 }
 
+/// Spell a word.
+#[tool(public)]
+async fn spell(
+    #[schemars(pattern(r"^[[:alnum:]]+$"))] posix: Option<String>,
+    #[schemars(pattern(r"^[a-z&&[^aeiou]]+$"))] consonants: Option<String>,
+    #[schemars(pattern(r"^[\w&&\D]+$"))] inner: Option<String>,
+    #[schemars(pattern(r"^[!&&*]+$"))] signs: Option<String>,
+    #[schemars(pattern(r"^[]a]+$"))] bracket: Option<String>,
+) {
+    drop([posix, consonants, inner, signs, bracket]);
+}
+
+#[tokio::test]
+async fn a_class_on_a_rust_type_keeps_rusts_meaning() {
+    let registry = Registry::builder().tools(funccall::tools!(self)).build().unwrap();
+    let toolbox = registry.toolbox(&Caller::anonymous());
+    for (name, matches, differs) in [
+        ("posix", "abc", "a]"),
+        ("consonants", "bcd", "abc"),
+        ("inner", "by", "b1"),
+        ("signs", "!&*", "a"),
+        ("bracket", "a]", "b"),
+    ] {
+        assert!(code(&toolbox, "spell", json!({name: matches})).await.is_ok(), "{name}");
+        assert!(code(&toolbox, "spell", json!({name: differs})).await.is_err(), "{name}");
+    }
+}
+
 #[tokio::test]
 async fn backtracking_is_enforced_on_request() {
     for (pattern, matches, differs) in [
@@ -107,6 +145,8 @@ fn a_pattern_that_does_not_register_is_blamed_for_its_own_fault() {
         let error = register(tool_with(json!({"pattern": broken}))).unwrap_err();
         assert!(error.contains(broken) && !error.contains("look-around"), "{error}");
     }
+    // Only JavaScript takes this class, and it would read the anchor as a letter.
+    assert!(register(tool_with(json!({"pattern": r"[\w-.]\z"}))).is_err());
     let keys = tool_with(json!({"patternProperties": {"^(?!x-)": {}}}));
     assert_has(register(keys.backtracking_patterns(STEPS)).unwrap_err(), &["`propertyNames`"]);
 }
@@ -139,7 +179,8 @@ async fn random_patterns_match_as_they_do_in_node() {
         const {patterns, texts} = JSON.parse(require('fs').readFileSync(process.argv[1]));
         const compile = (pattern, flags) => { try { return new RegExp(pattern, flags); } catch {} };
         const verdicts = (regex) => regex ? texts.map((text) => regex.test(text)) : null;
-        console.log(JSON.stringify(patterns.map((it) => verdicts(compile(it, 'u') ?? compile(it)))));";
+        const loose = (it) => /[\\\\]([Azp]|u[{])|&&|--/.test(it) ? null : compile(it); // Rust's idiom
+        console.log(JSON.stringify(patterns.map((it) => verdicts(compile(it, 'u') ?? loose(it)))));";
     let (mut random, pieces) = (fastrand::Rng::with_seed(7), PIECES.split(' ').collect::<Vec<_>>());
     let mut string = |parts: &[&str], most| -> String {
         (0..random.usize(1..=most)).map(|_| parts[random.usize(..parts.len())]).collect()

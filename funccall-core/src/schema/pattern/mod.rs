@@ -4,12 +4,13 @@
 //! module only respells a pattern into that subset. The matching is left to the regex crates.
 
 mod characters;
+mod flatten;
+mod idioms;
 mod respell;
 
+use self::flatten::with_flat_classes;
+use self::idioms::Idioms;
 use self::respell::{Flag, Respelt, respell};
-
-/// What Rust reads as syntax, and JavaScript without `u` as plain letters.
-const RUST_IDIOMS: &[&str] = &[r"\A", r"\z", r"\p", r"\P", r"\x{", r"\u{"];
 
 pub(crate) enum Meaning {
     /// For `jsonschema`, which matches it in linear time.
@@ -19,19 +20,33 @@ pub(crate) enum Meaning {
     Backtracking(String),
 }
 
-/// A pattern that is not JavaScript is left as it is. So is one on a Rust type that uses Rust's own
-/// idioms, which its author cannot have meant as letters.
+/// A pattern that is not JavaScript has Rust's meaning, and so has one in Rust's own idiom.
 pub(crate) fn meaning(pattern: &str, is_on_rust_type: bool) -> Meaning {
-    let is_rust = is_on_rust_type && RUST_IDIOMS.iter().any(|idiom| pattern.contains(idiom));
-    let legacy = || respell(pattern, Flag::None).filter(|it| !is_rust || it.backtracks);
-    match respell(pattern, Flag::Unicode).or_else(legacy) {
+    let idioms = Idioms::of(pattern);
+    match as_javascript(pattern, &idioms, is_on_rust_type) {
         Some(Respelt { backtracks: true, counted, .. }) => {
             let translated = jsonschema_regex::to_rust_regex(&counted).map(String::from);
             Meaning::Backtracking(translated.unwrap_or(counted))
         }
         Some(Respelt { linear, .. }) => Meaning::Linear(linear),
+        None if idioms.has_posix_class || idioms.has_set_operation => {
+            Meaning::Linear(with_flat_classes(pattern).unwrap_or_else(|| pattern.into()))
+        }
         None => Meaning::Linear(pattern.into()),
     }
+}
+
+fn as_javascript(pattern: &str, idioms: &Idioms, is_on_rust_type: bool) -> Option<Respelt> {
+    let (respelt, may_be_rust) = match respell(pattern, Flag::Unicode) {
+        Some(respelt) => (respelt, is_on_rust_type && idioms.has_set_operation),
+        None if idioms.has_escape || idioms.has_posix_class => return None,
+        None => (
+            respell(pattern, Flag::None)?,
+            idioms.has_set_operation || (is_on_rust_type && idioms.has_lookalike),
+        ),
+    };
+    let is_rust = may_be_rust && with_flat_classes(pattern).is_some();
+    (!is_rust).then_some(respelt)
 }
 
 /// Whether a provider's grammar may be given `pattern`. It has no backtracking, and it may read
