@@ -185,7 +185,7 @@ async fn random_patterns_match_as_they_do_in_node() {
     let mut string = |parts: &[&str], most| -> String {
         (0..random.usize(1..=most)).map(|_| parts[random.usize(..parts.len())]).collect()
     };
-    let patterns: Vec<_> = (0..4_000).map(|_| string(&pieces, 6)).collect();
+    let patterns: Vec<_> = (0..5_000).map(|_| string(&pieces, 6)).collect();
     let letters = ["a", "a", "b", "é", "<", "-", "]", "{", "A", "z", "8", " ", "\n", "\x01", "&"];
     let texts: Vec<_> = (0..40).map(|_| string(&letters, 4)).collect();
     let file = tempfile::NamedTempFile::new().unwrap();
