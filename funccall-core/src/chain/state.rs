@@ -75,6 +75,11 @@ impl Body<'_> {
     /// Claims the right to start an attempt. It fails once the caller has been answered.
     #[inline]
     pub(super) fn start(self) -> bool {
+        // With no step before it that can wait, no other task has the call, so nothing can race.
+        if !self.tool.may_wait && self.progress() == NotStarted {
+            self.set(Running);
+            return true;
+        }
         // After an attempt that hung, the state is still `Running`.
         self.step(NotStarted, Running) || self.step(Resting, Running) || self.progress() == Running
     }

@@ -67,15 +67,16 @@ impl Table {
         if self.buckets.len() >= self.sweep_at_len || now >= self.sweep_at_time {
             self.sweep(now);
         }
-        let bucket = self.buckets.entry(key).or_insert(Bucket::full(charge, now));
-        if bucket.refill == charge.refill() && self.forgiven_at.is_empty() {
-            return bucket.take(charge, now);
+        match self.buckets.get_mut(&key) {
+            Some(bucket) if bucket.refill == charge.refill() && self.forgiven_at.is_empty() => {
+                bucket.take(charge, now)
+            }
+            _ => self.take_if_new_or_changed(key, charge, now),
         }
-        self.take_after_change(key, charge, now)
     }
 
-    #[cold]
-    fn take_after_change(&mut self, key: Key, charge: &Charge, now: u64) -> u64 {
+    #[inline(never)]
+    fn take_if_new_or_changed(&mut self, key: Key, charge: &Charge, now: u64) -> u64 {
         let wait = self.wait(key, charge, now);
         if wait > 0 {
             return wait;
