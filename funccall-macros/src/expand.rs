@@ -9,7 +9,7 @@ use crate::options::{Options, Tool};
 use crate::owner::{self, Owner};
 use crate::seal::{self, Placed};
 use crate::signature::{self, Function, Origin, Parameter};
-use crate::{reader, shim};
+use crate::{properties, reader, shim};
 
 pub(crate) struct Expansion {
     /// What takes the place of the fn.
@@ -44,11 +44,14 @@ fn entry(tool: &Tool<'_>) -> Expansion {
     let Placed { in_place, hidden } = seal::place(tool);
     let cfgs = tool.function.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
     let scope = tool.owner.map(Owner::scope);
+    let listed = properties::list(tool);
+    let declaration =
+        if listed.is_some() { shim::plain_struct(tool) } else { shim::derived_struct(tool) };
     let shim = shim::arguments(tool);
     let text = Ident::new("text", Span::mixed_site());
     let parser = reader::body(&krate.to_token_stream(), &text, tool.parameters);
     let spec = Ident::new("spec", Span::mixed_site());
-    let describe = describe(&spec, tool);
+    let describe = describe(&spec, listed, tool);
 
     let name = tool.name();
     let ident = &tool.function.sig.ident;
@@ -64,6 +67,7 @@ fn entry(tool: &Tool<'_>) -> Expansion {
         const _: () = {
             #scope
             #hidden
+            #declaration
             #shim
             #[allow(deprecated)]
             fn __funccall_describe(#spec: &mut #krate::__private::Spec) {
@@ -88,9 +92,16 @@ fn entry(tool: &Tool<'_>) -> Expansion {
 }
 
 /// The body of the fn that fills in core's `Spec`.
-fn describe(spec: &Ident, tool: &Tool<'_>) -> TokenStream {
+fn describe(spec: &Ident, listed: Option<TokenStream>, tool: &Tool<'_>) -> TokenStream {
     let krate = &tool.options.crate_path;
     let docs = tool.options.description.lines(tool.function);
+    let (describe, arguments) = match listed {
+        Some(properties) => (quote!(describe_listed), properties),
+        None => (
+            quote!(describe),
+            quote!(<__FunccallArguments as #krate::__private::schemars::JsonSchema>::json_schema),
+        ),
+    };
     let returned = tool.resolve_type(&tool.function.returned());
     let calls = tool.options.each().flat_map(|option| option.spec_calls(tool));
     let needs = tool.parameters.iter().filter_map(|parameter| {
@@ -101,9 +112,9 @@ fn describe(spec: &Ident, tool: &Tool<'_>) -> TokenStream {
     quote! {
         #[allow(unused_imports)]
         use #krate::__private::{Described as _, Fallible as _, Plain as _, Undescribed as _};
-        #spec.describe(
+        #spec.#describe(
             &[#(#docs),*],
-            <__FunccallArguments as #krate::__private::schemars::JsonSchema>::json_schema,
+            #arguments,
             (&(&#krate::__private::Type::<#returned>::IT).funccall_success()).funccall_schema(),
         );
         #(#spec.#calls;)*

@@ -8,6 +8,7 @@
 mod expand;
 mod options;
 mod owner;
+mod properties;
 mod reader;
 mod seal;
 mod shim;

@@ -18,12 +18,22 @@ struct Shim<'a> {
     context: Ident,
 }
 
-pub(crate) fn arguments(tool: &Tool<'_>) -> TokenStream {
-    let krate = &tool.options.crate_path;
-    let private = quote!(#krate::__private);
-    let context = Ident::new("context", Span::mixed_site());
-    let shim = Shim { tool, krate, private: private.clone(), context };
+/// The struct of arguments that core reads and describes.
+pub(crate) fn plain_struct(tool: &Tool<'_>) -> TokenStream {
+    let fields = Shim::new(tool).each_argument(|name, argument| {
+        let ty = tool.resolve_type(&argument.owned);
+        quote!(#name: #ty,)
+    });
+    quote! {
+        #[allow(non_snake_case, deprecated, clippy::all, clippy::pedantic)]
+        struct __FunccallArguments { #fields }
+    }
+}
 
+/// The struct of arguments whose attributes need schemars' derive, and perhaps serde's.
+pub(crate) fn derived_struct(tool: &Tool<'_>) -> TokenStream {
+    let shim = Shim::new(tool);
+    let Shim { krate, private, .. } = &shim;
     let assertions = shim.assertions();
     let deserialize = match reader::plain_names(tool.parameters) {
         Some(_) => quote!(),
@@ -32,7 +42,6 @@ pub(crate) fn arguments(tool: &Tool<'_>) -> TokenStream {
     let serde = format!("{}::__private::serde", source::spell(krate));
     let schemars = format!("{}::__private::schemars", source::spell(krate));
     let fields = shim.each_argument(|name, argument| shim.field(name, argument));
-    let (check, weigh, run) = (shim.check(), shim.weigh(), shim.run());
     quote! {
         #assertions
         #[derive(#deserialize #private::schemars::JsonSchema)]
@@ -40,13 +49,27 @@ pub(crate) fn arguments(tool: &Tool<'_>) -> TokenStream {
         #[schemars(crate = #schemars)]
         #[allow(non_snake_case, deprecated, clippy::all, clippy::pedantic)]
         struct __FunccallArguments { #fields }
+    }
+}
 
+/// The struct's impl of core's `Arguments`.
+pub(crate) fn arguments(tool: &Tool<'_>) -> TokenStream {
+    let shim = Shim::new(tool);
+    let private = &shim.private;
+    let (check, weigh, run) = (shim.check(), shim.weigh(), shim.run());
+    quote! {
         #[allow(non_snake_case, deprecated, unused_variables, clippy::all, clippy::pedantic, clippy::nursery)]
         impl #private::Arguments for __FunccallArguments { #check #weigh #run }
     }
 }
 
-impl Shim<'_> {
+impl<'a> Shim<'a> {
+    fn new(tool: &'a Tool<'a>) -> Self {
+        let krate = &tool.options.crate_path;
+        let context = Ident::new("context", Span::mixed_site());
+        Self { tool, krate, private: quote!(#krate::__private), context }
+    }
+
     /// What `write` gives for each parameter that the model sends, under that parameter's `cfg`.
     fn each_argument(&self, write: impl Fn(&Ident, &Argument) -> TokenStream) -> TokenStream {
         let mut written = TokenStream::new();

@@ -8,6 +8,7 @@ mod clients;
 mod common;
 mod deadline;
 mod middleware;
+mod plain_arguments;
 mod property;
 mod rate_limit;
 mod registry;

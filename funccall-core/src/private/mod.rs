@@ -2,15 +2,18 @@
 #![allow(missing_debug_implementations)]
 
 mod fields;
+mod properties;
 mod returns;
 mod verdict;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 pub use {inventory, schemars, serde, serde_json};
 
 pub use self::fields::parse_fields;
+pub use self::properties::Property;
 pub use self::returns::*;
 pub use self::verdict::*;
 pub use crate::handler::{Arguments, Cost, Facts, Parsed, Work};
@@ -40,10 +43,17 @@ pub struct Guarded<'a>(PhantomData<&'a ()>);
             with both crates in your Cargo.toml",
     note = "for a value of the app's own, write `State<{Self}>` or `Extension<{Self}>`"
 )]
-pub trait Argument {}
+pub trait Argument {
+    /// The schema of an object whose one member, `value`, has this type.
+    fn describe_alone(generator: &mut SchemaGenerator) -> Schema;
+}
 
 #[diagnostic::do_not_recommend]
-impl<T: serde::de::DeserializeOwned + schemars::JsonSchema> Argument for T {}
+impl<T: serde::de::DeserializeOwned + JsonSchema> Argument for T {
+    fn describe_alone(generator: &mut SchemaGenerator) -> Schema {
+        properties::Alone::<T>::json_schema(generator)
+    }
+}
 
 /// Compiles only if `T` can be an argument.
 pub const fn assert_argument<T: Argument>() {}

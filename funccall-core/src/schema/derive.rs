@@ -19,7 +19,7 @@ pub(crate) struct Derived {
 }
 
 /// The schema of a tool's arguments: closed objects, bounded integers, and no noise.
-pub(crate) fn arguments(describe: Describe) -> Derived {
+pub(crate) fn arguments(describe: impl FnOnce(&mut SchemaGenerator) -> Schema) -> Derived {
     let derived = generate(SchemaSettings::draft2020_12().for_deserialize(), describe);
     let mut schema = derived.clone();
     tidy(&mut schema, Some(&derived));
@@ -45,7 +45,10 @@ pub(crate) fn result(describe: Describe) -> Value {
     schema
 }
 
-fn generate(settings: SchemaSettings, describe: Describe) -> Value {
+fn generate(
+    settings: SchemaSettings,
+    describe: impl FnOnce(&mut SchemaGenerator) -> Schema,
+) -> Value {
     // Only recursive types then need a definition.
     let mut generator =
         settings.with(|settings| settings.inline_subschemas = true).into_generator();

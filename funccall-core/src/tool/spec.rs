@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
 
 use crate::Access;
@@ -93,6 +94,15 @@ impl Spec {
 #[expect(missing_docs, reason = "each is the attribute option of the same name")]
 impl Spec {
     pub fn describe(&mut self, lines: &[&str], arguments: Describe, result: Option<Describe>) {
+        self.describe_with(lines, &arguments, result);
+    }
+
+    pub(crate) fn describe_with(
+        &mut self,
+        lines: &[&str],
+        arguments: &dyn Fn(&mut SchemaGenerator) -> Schema,
+        result: Option<Describe>,
+    ) {
         let lines = lines.iter().flat_map(|doc| doc.split('\n'));
         let lines: Vec<_> =
             lines.map(|line| line.strip_prefix(' ').unwrap_or(line).trim_end()).collect();

@@ -2,6 +2,7 @@
 
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
+use syn::parse::discouraged::Speculative;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Error, ItemImpl, Meta, Path, Result, Token};
@@ -89,8 +90,12 @@ fn read_item(input: ParseStream<'_>, crate_path: Option<&CratePath>) -> Result<I
     }
     let mut marks = marks.into_iter();
     let Some(mark) = marks.next() else { return Ok(Item::Other(quote!(#(#other_attrs)*))) };
-    let function = match input.fork().parse::<Function>() {
-        Ok(_) => Ok(Function { attrs: other_attrs.clone(), ..input.parse()? }),
+    let ahead = input.fork();
+    let function = match ahead.parse::<Function>() {
+        Ok(function) => {
+            input.advance_to(&ahead);
+            Ok(Function { attrs: other_attrs.clone(), ..function })
+        }
         Err(error) => Err(Function::expected(&error)),
     };
     let repeated = marks.next().map(|mark| mark.path);

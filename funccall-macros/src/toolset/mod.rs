@@ -13,7 +13,7 @@ use self::block::{Block, Item, Method};
 use crate::expand::{self, Expansion};
 use crate::options::Options;
 use crate::owner::Owner;
-use crate::signature;
+use crate::{signature, source};
 
 /// What the methods share.
 struct Group {
@@ -69,6 +69,11 @@ fn read_group(block: &Block, options: Result<Options>) -> Result<Group> {
 /// Once one method has `flow`, an error at each that lacks it. `build()` does the same for the
 /// tools that no one macro sees together, and for methods that a `cfg` may leave out.
 fn unlabelled_methods(block: &Block, group: &Group) -> TokenStream {
+    // Most toolsets have no `flow`, and need not have their options read again.
+    let says_flow = |own: TokenStream| source::idents(own).iter().any(|word| word == "flow");
+    if !block.methods().any(|method| method.options().is_ok_and(says_flow)) {
+        return quote!();
+    }
     let (mut has_a_label, mut errors) = (false, TokenStream::new());
     for method in block.methods().filter(|method| method.mark.condition.is_none()) {
         let options = method.options().and_then(|own| group.options.for_method(own));
