@@ -119,3 +119,56 @@ fn on_the_command_line_nothing_is_known_so_a_send_is_held() {
         &["sink except(body, subject)"],
     );
 }
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_command_line_lists_and_calls_a_method() {
+    let run = |line: &str| succeeds(example("inbox").args(["--as", "alice"]).args(line.split(' ')));
+    let table = run("list");
+    let row = |start: &str| table.lines().find(|line| line.starts_with(start)).expect(&table);
+    assert!(row("TOOL").ends_with("TAGS") && row("search_mail").ends_with("  mail"), "{table}");
+    assert!(row("search_mail").contains(", direct") && !row("send_mail").contains("direct"));
+
+    let listed: Vec<Value> = serde_json::from_str(&run("list --json")).unwrap();
+    let entry = |name: &str| listed.iter().find(|entry| entry["name"] == name).unwrap();
+    let (method, plain) = (entry("search_mail"), entry("send_mail"));
+    assert_eq!((&method["tags"], &method["direct"]), (&json!(["mail"]), &json!(true)));
+    assert_eq!((plain.get("tags"), plain.get("direct")), (None, None));
+
+    let call = r#"call search_mail {"query":"Friday"}"#;
+    assert_has(run(call), &["From ann@example.com"]);
+    let anonymous = example("inbox").args(call.split(' ')).output().unwrap();
+    assert_has(String::from_utf8_lossy(&anonymous.stderr), &["unauthenticated"]);
+}
+
+#[cfg(all(feature = "cli", feature = "mcp"))]
+#[test]
+fn the_mcp_server_lists_and_calls_a_method() {
+    use std::io::Write;
+    use std::process::Stdio;
+
+    let ask = |method: &str, mut params: Value| {
+        params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}});
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
+        let mut server = example("inbox")
+            .args(["--as", "alice", "serve", "--stdio"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        writeln!(server.stdin.take().unwrap(), "{request}").unwrap();
+        let answer = server.wait_with_output().unwrap().stdout;
+        serde_json::from_slice::<Value>(&answer).unwrap()["result"].take()
+    };
+    let listed = ask("tools/list", json!({}));
+    let mut tools = listed["tools"].as_array().unwrap().iter();
+    let method = tools.find(|tool| tool["name"] == "search_mail").unwrap();
+    assert_eq!(method["description"], "Search the inbox.");
+    assert_eq!(method["inputSchema"]["properties"], json!({"query": {"type": "string"}}));
+
+    let result =
+        ask("tools/call", json!({"name": "search_mail", "arguments": {"query": "Friday"}}));
+    assert_eq!(result["isError"], false);
+    assert_has(result["content"][0]["text"].as_str().unwrap(), &["From ann@example.com"]);
+}

@@ -81,6 +81,11 @@ impl ToolInfo {
         self.tags.iter().map(String::as_str)
     }
 
+    /// Whether the tool has `direct`, which lets the app's own code call its fn with no guards.
+    pub fn is_direct(&self) -> bool {
+        self.is_direct
+    }
+
     /// A few words on each guard, for people. Programs should read the [`Manifest`](crate::Manifest).
     pub fn guards(&self) -> impl Iterator<Item = &str> {
         self.guards.iter().map(String::as_str)

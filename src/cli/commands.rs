@@ -61,10 +61,18 @@ async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
         ];
         stated.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect::<Vec<_>>()
     };
+    let has_tags = |tool: &ToolInfo| tool.tags().next().is_some();
     if as_json {
         let entry = |tool: &ToolInfo| {
             let (access, guards) = (tool.access().to_string(), tool.guards().collect::<Vec<_>>());
-            json!({"name": tool.name(), "description": tool.description(), "access": access, "effects": effects(tool), "guards": guards})
+            let mut entry = json!({"name": tool.name(), "description": tool.description(), "access": access, "effects": effects(tool), "guards": guards});
+            if tool.is_direct() {
+                entry["direct"] = true.into();
+            }
+            if has_tags(tool) {
+                entry["tags"] = tool.tags().collect();
+            }
+            entry
         };
         return print(&format!("{:#}", tools.iter().map(entry).collect::<Value>()));
     }
@@ -72,14 +80,18 @@ async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
         let effects = Some(effects(tool).join(", "))
             .filter(|stated| !stated.is_empty())
             .unwrap_or("write".into());
+        let direct = if tool.is_direct() { ", direct" } else { "" };
         [
             tool.name().into(),
-            tool.access().to_string(),
+            format!("{}{direct}", tool.access()),
             effects,
             tool.guards().collect::<Vec<_>>().join(", "),
+            tool.tags().collect::<Vec<_>>().join(", "),
         ]
     };
-    print(&table(["TOOL", "ACCESS", "EFFECT", "GUARDS"], tools.iter().map(row)))?;
+    // A last column with nothing in it is trimmed away.
+    let tags = if tools.iter().any(has_tags) { "TAGS" } else { "" };
+    print(&table(["TOOL", "ACCESS", "EFFECT", "GUARDS", tags], tools.iter().map(row)))?;
     if !toolbox.caller().is_signed_in() {
         note(
             "These are the public tools. Choose a caller with `--as` and `--permission`, or see every tool with `manifest`.",
