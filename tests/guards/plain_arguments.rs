@@ -28,7 +28,7 @@ macro_rules! twins {
     };
 }
 
-twins!(optional, optional_derived, _aliased: Note, _boxed: Box<Option<u8>>, _secret: Secret<Note>);
+twins!(optional, optional_derived, _aliased: Note, _boxed: Option<Box<u8>>, _secret: Secret<Note>);
 twins!(required, required_derived, _text: &str, _any: Value, _map: BTreeMap<String, i8>);
 twins!(recursive, recursive_derived, _tree: Tree, _other: Option<Tree>);
 twins! {
