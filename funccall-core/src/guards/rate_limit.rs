@@ -42,9 +42,18 @@ impl RateLimits {
     #[inline]
     pub(crate) fn take_locally(&self, call: CallRef<'_>, now: Instant) -> Result<(), ToolError> {
         let caller = call.context.caller();
-        if self.rates.is_empty() {
-            return Ok(());
+        match &self.rates[..] {
+            [] => Ok(()),
+            [only] => {
+                let charge = only.charge(caller).map_err(|error| error.by(Guard::RateLimit))?;
+                enforce(call.backends.local_limits.take_one(&charge, now))
+            }
+            _ => self.take_several_locally(call, now),
         }
+    }
+
+    fn take_several_locally(&self, call: CallRef<'_>, now: Instant) -> Result<(), ToolError> {
+        let caller = call.context.caller();
         // A caller may lack a tenant. Finding that out first spares a list of the charges.
         for rate in &self.rates {
             caller.bucket(rate.per).map_err(|error| error.by(Guard::RateLimit))?;

@@ -67,15 +67,17 @@ impl Watch<'_> {
         result: &Result<Output, ToolError>,
         duration: Duration,
     ) -> Option<Box<AuditEvent>> {
-        let (outcome, error) = (Outcome::of(result), result.as_ref().err());
-        let report = Report { observed: self.observed, sent: self.sent, outcome, error, duration };
-        self.count_and_log(&report);
-        let call = self.observed.call;
+        let (call, outcome) = (self.observed.call, Outcome::of(result));
+        self.observed.observer.meters.count(outcome, Some(duration));
         // With no trail, no step has run that could outlive the call.
-        if call.backends.audit.is_none() && call.context.trail_so_far().is_none() {
+        let is_unwatched = call.backends.audit.is_none() && call.context.trail_so_far().is_none();
+        if is_unwatched && LevelFilter::current() == LevelFilter::OFF {
             return None;
         }
-        self.finished_event(report)
+        let error = result.as_ref().err();
+        let report = Report { observed: self.observed, sent: self.sent, outcome, error, duration };
+        self.log(&report);
+        if is_unwatched { None } else { self.finished_event(report) }
     }
 
     /// The log has what the caller got. The audit trail has what the chain did, whatever middleware
@@ -96,7 +98,8 @@ impl Watch<'_> {
     pub(crate) fn cancelled(&self) {
         let (observed, call) = (self.observed, self.observed.call);
         let report = observed.report(self.sent, Outcome::Cancelled);
-        self.count_and_log(&report);
+        observed.observer.meters.count(report.outcome, Some(report.duration));
+        self.log(&report);
         let event = call.backends.audit.is_some().then(|| report.event(AuditKind::Cancelled));
         let mut parting = call.context.trail().parting.lock();
         parting.caller_has_left = true;
@@ -104,9 +107,7 @@ impl Watch<'_> {
         observed.settle(self.sent, &mut parting);
     }
 
-    #[inline]
-    fn count_and_log(&self, report: &Report<'_>) {
-        self.observed.observer.meters.count(report.outcome, Some(report.duration));
+    fn log(&self, report: &Report<'_>) {
         if LevelFilter::current() != LevelFilter::OFF {
             report.log(self.span.unwrap_or(&Span::none()));
         }

@@ -43,6 +43,16 @@ impl MemoryLimits {
         Self::default()
     }
 
+    /// The usual case, which has nothing to undo.
+    #[inline]
+    pub(crate) fn take_one(&self, charge: &Charge, now: Instant) -> Verdict {
+        let ((shard, key), now) = (self.locate(charge), self.nanos(now));
+        match shard.lock().take(key, charge, now) {
+            0 => Verdict::Granted,
+            wait => Verdict::Wait(Duration::from_nanos(wait)),
+        }
+    }
+
     /// Takes the charges in order. If one is refused, the earlier ones are given back.
     pub(crate) fn take_all(
         &self,
