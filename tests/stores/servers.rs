@@ -127,7 +127,10 @@ impl Server {
 
     /// Stops the server at once, as a crash would.
     pub fn stop(&mut self) {
-        self.signal(if self.is_postgres { "-QUIT" } else { "-KILL" }, false);
+        // PostgreSQL must end its own children. PgBouncer has no handler for `QUIT`, which a shell's
+        // background job ignores.
+        let has_children = self.is_postgres && !self.folder.path().join("pgbouncer.ini").exists();
+        self.signal(if has_children { "-QUIT" } else { "-KILL" }, false);
         self.signal("-CONT", true);
         self.child.take().unwrap().wait().unwrap();
     }
