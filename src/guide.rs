@@ -22,6 +22,8 @@ pub mod chain {}
 #[cfg(any(not(doctest), feature = "cli"))]
 #[doc = page!("cli.md")]
 pub mod cli {}
+#[doc = page!("controls.md")]
+pub mod controls {}
 #[doc = page!("existing-service.md")]
 pub mod existing_service {}
 #[doc = page!("limits.md")]

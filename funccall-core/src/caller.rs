@@ -24,6 +24,7 @@ struct Identity {
     signed_in: bool,
     tenant: Option<String>,
     permissions: BTreeSet<String>,
+    plan: Option<String>,
     rate_limit_key: String,
     own_bucket: OnceLock<u128>,
     tenant_bucket: OnceLock<u128>,
@@ -56,6 +57,13 @@ impl Caller {
         self.change(|identity| identity.permissions.extend(names))
     }
 
+    /// Names the caller's [`Plan`](crate::Plan). An empty name is no plan. A caller with none has
+    /// the plan `default`, if there is one. A caller whose plan is not defined is refused.
+    #[must_use]
+    pub fn with_plan(self, plan: impl Into<String>) -> Self {
+        self.change(|identity| identity.plan = Some(plan.into()).filter(|name| !name.is_empty()))
+    }
+
     /// Gives an anonymous caller limits of their own, by IP address for instance. Without a key,
     /// anonymous callers share one bucket. A signed-in caller is always limited by id.
     #[must_use]
@@ -71,6 +79,12 @@ impl Caller {
     /// The caller's tenant.
     pub fn tenant(&self) -> Option<&str> {
         self.0.tenant.as_deref()
+    }
+
+    /// The plan that the caller was given.
+    #[inline]
+    pub fn plan(&self) -> Option<&str> {
+        self.0.plan.as_deref()
     }
 
     /// Whether the caller has an id.
@@ -130,10 +144,11 @@ impl Caller {
 
 impl fmt::Debug for Caller {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Caller")
-            .field("id", &self.0.id)
-            .field("tenant", &self.0.tenant)
-            .field("permissions", &self.0.permissions)
-            .finish()
+        let mut caller = f.debug_struct("Caller");
+        caller.field("id", &self.0.id).field("tenant", &self.0.tenant);
+        if let Some(plan) = &self.0.plan {
+            caller.field("plan", plan);
+        }
+        caller.field("permissions", &self.0.permissions).finish()
     }
 }

@@ -72,6 +72,14 @@ pub enum Guard {
     Deadline,
     /// `flow`.
     Flow,
+    /// A [`Switch`](crate::Switch).
+    Switch,
+    /// The caller's [`Plan`](crate::Plan).
+    Plan,
+    /// `breaker`.
+    Breaker,
+    /// `cache`.
+    Cache,
 }
 
 impl ErrorCode {

@@ -69,7 +69,8 @@ impl fmt::Debug for Subject<'_> {
     }
 }
 
-/// What a [`Policy`] is asked about: the use of a tool, or the right to approve a call.
+/// What a [`Policy`] is asked about: the use of a tool, the right to approve a call, or an
+/// operator's [`Power`](crate::Power).
 #[derive(Clone, Copy, Debug)]
 pub struct Need<'a> {
     pub(crate) tool: Option<&'a ToolInfo>,
@@ -81,7 +82,7 @@ impl<'a> Need<'a> {
         Self { tool: Some(tool), access: &tool.access }
     }
 
-    /// The tool to be listed or called. It is `None` for the permission in `approval(by = …)`.
+    /// The tool to be listed or called. It is `None` for an approver's or an operator's permission.
     pub fn tool(&self) -> Option<&'a ToolInfo> {
         self.tool
     }

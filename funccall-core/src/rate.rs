@@ -94,6 +94,14 @@ impl Rate {
         Ok(rates)
     }
 
+    /// `other` must have the same period.
+    pub(crate) fn lower_to(&mut self, other: &Self) {
+        if other.unit.capacity() < self.unit.capacity() {
+            self.text.clone_from(&other.text);
+        }
+        self.unit = self.unit.lowered_to(&other.unit);
+    }
+
     #[inline]
     pub(crate) fn charge(&self, caller: &Caller) -> Result<Charge, ToolError> {
         Ok(self.unit.for_subject(caller.bucket(self.per)?))

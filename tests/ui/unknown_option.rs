@@ -1,7 +1,7 @@
 use funccall::tool;
 
 /// A tool.
-#[tool(auth, cache)]
+#[tool(auth, sandbox)]
 async fn tool_a(id: u32) {}
 
 /// A tool.

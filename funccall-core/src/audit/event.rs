@@ -27,6 +27,14 @@ pub enum AuditKind {
     Resolved,
     /// The app freed the key of an unknown outcome.
     Freed,
+    /// An operator switched tools off.
+    Disabled,
+    /// An operator lifted a switch.
+    Enabled,
+    /// An operator set a plan.
+    PlanSet,
+    /// An operator undid the setting of a plan.
+    PlanReset,
 }
 
 /// One decision. Its serialized form is versioned, and later releases go on reading it.
@@ -55,6 +63,14 @@ pub struct AuditEvent {
     cut_from_bytes: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) held_for: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) operator: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) control: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) cached: bool,
 }
 
 impl AuditEvent {
@@ -84,6 +100,10 @@ impl AuditEvent {
             count: 1,
             cut_from_bytes: None,
             held_for: None,
+            operator: None,
+            control: None,
+            reason: None,
+            cached: false,
         }
     }
 
@@ -169,6 +189,26 @@ impl AuditEvent {
     /// Who approved or rejected the call.
     pub fn approver(&self) -> Option<&str> {
         self.approver.as_deref()
+    }
+
+    /// Who made a change through [`Controls`](crate::Controls), or settled an outcome there.
+    pub fn operator(&self) -> Option<&str> {
+        self.operator.as_deref()
+    }
+
+    /// The switch or the plan that was changed, in words.
+    pub fn control(&self) -> Option<&str> {
+        self.control.as_deref()
+    }
+
+    /// Why tools were switched off.
+    pub fn reason(&self) -> Option<&str> {
+        self.reason.as_deref()
+    }
+
+    /// Whether the result came from the tool's `cache`.
+    pub fn is_cached(&self) -> bool {
+        self.cached
     }
 
     /// The call's idempotency key.

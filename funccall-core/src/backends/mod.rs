@@ -4,8 +4,10 @@
 //! time, and a failure, a hang and a panic all come back as `Unavailable`.
 
 mod audit;
+mod board;
 mod pending;
 mod records;
+mod writes;
 
 use std::sync::atomic::AtomicBool;
 
@@ -13,8 +15,11 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
+pub(crate) use self::board::{Board, Edit, View};
 pub(crate) use self::pending::{Answer, PATIENCE, Pending};
 pub(crate) use self::records::{RECORD_STORE, Stored, encode};
+pub(crate) use self::writes::Tick;
+use self::writes::Writes;
 use crate::audit::ErasedSink;
 use crate::contain::{Stopped, contain};
 use crate::policy::ErasedPolicy;
@@ -35,6 +40,8 @@ pub(crate) struct Backends {
     /// Keys the stored digests that cover a secret.
     pub(crate) digest_key: Option<Vec<u8>>,
     pub(crate) audit: Option<Box<dyn ErasedSink>>,
+    pub(crate) board: Board,
+    pub(crate) writes: Writes,
     /// A read has waited for the sink in vain, and no event has been written since.
     sink_is_behind: AtomicBool,
     /// Each background task holds a receiver, so the channel is closed when none runs.
@@ -51,6 +58,8 @@ impl Default for Backends {
             records: Box::new(MemoryRecords::new()),
             digest_key: None,
             audit: None,
+            board: Board::default(),
+            writes: Writes::default(),
             sink_is_behind: AtomicBool::new(false),
             tasks: watch::Sender::new(()),
         }
@@ -58,10 +67,10 @@ impl Default for Backends {
 }
 
 impl Backends {
-    /// Whether auth or a rate limit may have to wait for an answer.
+    /// Whether admission may have to wait for an answer, or has controls to look at.
     #[inline]
     pub(crate) fn admits_slowly(&self) -> bool {
-        self.policy.is_some() || self.limits.is_some()
+        self.policy.is_some() || self.limits.is_some() || self.board.is_in_use()
     }
 
     pub(crate) fn limit_store(&self) -> &dyn ErasedLimits {

@@ -68,7 +68,7 @@ impl Backends {
     }
 }
 
-fn decode<T: DeserializeOwned>(record: Record) -> Result<Stored<T>, ToolError> {
+pub(super) fn decode<T: DeserializeOwned>(record: Record) -> Result<Stored<T>, ToolError> {
     match serde_json::from_str(record.body()) {
         Ok(body) => Ok(Stored { body, record }),
         Err(error) => Err(ToolError::unavailable(

@@ -20,6 +20,10 @@ pub(super) fn deadline_passed() -> ToolError {
 
 pub(super) fn nothing_happened(error: ToolError, key: KeyHolder, has_started: bool) -> ToolError {
     match (error.code(), key) {
+        // A switch. It says nothing of earlier calls with the same key.
+        (Unavailable, _) if !error.is_retryable() => error.advising(
+            " This call changed nothing. Tell the user, and do not repeat it or try variations.",
+        ),
         (Timeout | Unavailable | Internal, KeyHolder::AnotherCall) => error.advising(
             " The same action is already running, and this repeat waited for it. Do not try \
              variations: send the very same call again shortly to get its result.",
@@ -52,7 +56,9 @@ pub(super) fn safe_to_repeat(error: ToolError, effects: Effects) -> ToolError {
         Timeout => error.because(TOO_LONG).advising(""),
         Internal if effects.read_only => error.because(UNEXPECTED).advising(""),
         Internal => error.because(UNEXPECTED).advising(crate::error::CHECK_BEFORE_REPEAT),
-        Unavailable if !effects.read_only => error.advising(" It is safe to try again shortly."),
+        Unavailable if !effects.read_only && error.is_retryable() => {
+            error.advising(" It is safe to try again shortly.")
+        }
         _ if error.is_answer() && !effects.read_only => error
             .advising(" That was a step inside this tool, which may have done part of its work."),
         _ => error,

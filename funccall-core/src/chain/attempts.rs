@@ -19,6 +19,9 @@ pub(super) async fn run(run: Run<'_>, arguments: Parsed, text: &str) -> Result<O
     if (run.tool.may_wait && run.is_late()) || !run.body().start() {
         return Err(advice::deadline_passed());
     }
+    // Caches must hear of a write as it starts, and as it ends or is dropped.
+    let is_write = !run.tool.info.effects.read_only;
+    let _writing = is_write.then(|| run.backends.writes.begin(run.context.caller()));
     run.context.set_attempt(1);
     if run.tool.guards.retry.attempt_timeout().is_some() {
         return with_attempt_timeout(run, arguments, text).await;

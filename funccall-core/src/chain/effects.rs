@@ -1,9 +1,11 @@
 //! The steps around a side effect, in the order that lets each be undone if a later one refuses.
 
+use super::health::Watched;
 use super::taken::{Taken, handover};
 use super::{Run, advice, attempts, keyed};
 use crate::contain::contain;
 use crate::guards::budget::Charging;
+use crate::guards::cache::Lookup;
 use crate::guards::idempotency::Claim;
 use crate::handler::{Facts, Parsed, Work};
 use crate::{Guard, Output, ToolError};
@@ -48,16 +50,20 @@ pub(super) async fn launch(
 
     // First the steps that take nothing. No person is asked to approve what can never fit, and no
     // held call takes a place in the queue.
-    let charges =
-        guards.budgets.charges(run.context.caller(), &facts).map_err(by(Guard::Budget))?;
+    let watched = Watched::admit(run).map_err(by(Guard::Breaker))?;
+    let charges = guards.budgets.charges(call, &facts).map_err(by(Guard::Budget))?;
     let judgement = guards.flow.judge(call, text).map_err(by(Guard::Flow))?;
     let ticket = guards
         .approval
         .require(call, &facts, judgement, text)
         .await
         .map_err(by(Guard::Approval))?;
-    let _turn =
-        guards.concurrency.enter(run.context.caller()).await.map_err(by(Guard::Concurrency))?;
+    let cached = guards.cache.look_up(call, text).await.map_err(by(Guard::Cache))?;
+    let _turn = if cached.is_hit() {
+        None
+    } else {
+        guards.concurrency.enter(run.context.caller()).await.map_err(by(Guard::Concurrency))?
+    };
 
     // The approval is spent only now, so that a crash in the queue does not lose it.
     if let Some(ticket) = ticket {
@@ -65,6 +71,11 @@ pub(super) async fn launch(
     }
     if let Some(claim) = claim {
         claim.start().await.map_err(by(Guard::Idempotency))?;
+    }
+    // Only here, since an approval is for one answer wherever that comes from.
+    if let Lookup::Hit(hit) = &cached {
+        run.body().serve_from_cache();
+        return Ok(hit.repeat(call));
     }
     if run.backends.audit.is_some() && !run.tool.info.is_read_only() {
         let event = run.observed().starting(text);
@@ -78,7 +89,12 @@ pub(super) async fn launch(
         let charging = taken.budget.insert(Charging::new(run.backends, charges));
         charging.wait().await.map_err(by(Guard::Budget))?;
     }
-    attempts::run(run, arguments, text).await
+    let result = attempts::run(run, arguments, text).await;
+    watched.ended(&result);
+    if let (Lookup::Miss(filling), Ok(output)) = (cached, &result) {
+        filling.keep(output, guards.flow.is_labelled());
+    }
+    result
 }
 
 pub(super) fn by(guard: Guard) -> impl Fn(ToolError) -> ToolError {

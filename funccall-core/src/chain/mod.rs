@@ -6,6 +6,7 @@
 mod advice;
 mod attempts;
 mod effects;
+mod health;
 mod keyed;
 mod read;
 mod run;
@@ -24,7 +25,7 @@ use crate::audit::AuditEvent;
 use crate::backends::Backends;
 use crate::contain::{Stopped, contain};
 use crate::context::Scope;
-use crate::guards::{Rules, auth, check};
+use crate::guards::{Rules, auth, check, plan, switch};
 use crate::handler::Work;
 use crate::observe::Watch;
 use crate::tool::Tool;
@@ -47,7 +48,7 @@ pub(crate) async fn run(
         Some(deadline) if deadline <= arrived => Err(advice::deadline_passed()),
         _ => read::check_size(run, &call.arguments),
     };
-    if admitted.is_ok() && backends.admits_slowly() {
+    if admitted.is_ok() && (backends.admits_slowly() || scope.caller.plan().is_some()) {
         admitted = admit_slowly(run).await;
     } else if admitted.is_ok() {
         admitted = auth::by_permissions(run.call())
@@ -74,11 +75,17 @@ pub(crate) async fn run(
     result
 }
 
-/// Admission, when it asks a policy or a store.
+/// Admission, when there is a policy, a store, a switch or a plan to ask.
 fn admit_slowly(run: Run<'_>) -> Work<'_, ()> {
     let admit = async move {
-        auth::by_policy(run.call()).await?;
-        run.tool.guards.rate_limits.take(run.call()).await
+        let (call, limits) = (run.call(), &run.tool.guards.rate_limits);
+        auth::by_policy(call).await?;
+        if run.backends.board.is_in_use() || run.context.caller().plan().is_some() {
+            let controls = run.backends.controls().await.map_err(effects::by(Guard::Switch))?;
+            switch::check(call, &controls)?;
+            plan::take(call, &controls, limits).await?;
+        }
+        limits.take(call).await
     };
     let admitted = contain(run.context.due(), admit);
     admitted.map(|outcome| outcome.unwrap_or_else(|why| Err(stopped(why)))).boxed()

@@ -2,7 +2,8 @@
 //!
 //! ```text
 //!   NotStarted --> Abandoned     the caller was told that it did not run, so it never will
-//!       |    \---> Replayed      an earlier call with the same key succeeded
+//!       |    |---> Replayed      an earlier call with the same key succeeded
+//!       |    \---> Cached        an equal read succeeded
 //!       v
 //!    Running ----> Succeeded
 //!     |   ^   |--> Declined      it failed for good, and says that nothing changed
@@ -30,6 +31,7 @@ enum Progress {
     NotStarted,
     Abandoned,
     Replayed,
+    Cached,
     Running,
     Resting,
     Succeeded,
@@ -41,8 +43,10 @@ enum Progress {
 use Progress::*;
 
 /// Each at the index that stands for it in the cell.
-const PROGRESS: [Progress; 9] =
-    [NotStarted, Abandoned, Replayed, Running, Resting, Succeeded, Declined, Postponed, Unknown];
+const PROGRESS: [Progress; 10] = [
+    NotStarted, Abandoned, Replayed, Cached, Running, Resting, Succeeded, Declined, Postponed,
+    Unknown,
+];
 
 /// Who has the call's idempotency key. Unless it is this call, its action may have happened in
 /// another, so the model must not hear that "nothing was done".
@@ -98,6 +102,10 @@ impl Body<'_> {
         self.step(NotStarted, Replayed);
     }
 
+    pub(super) fn serve_from_cache(self) {
+        self.step(NotStarted, Cached);
+    }
+
     /// Notes the error that an attempt returned, and gives it as this tool's own.
     #[cold]
     pub(super) fn fail(self, error: ToolError, after_a_hang: bool) -> ToolError {
@@ -151,12 +159,12 @@ impl Body<'_> {
 impl Body<'_> {
     /// A budget is given back only where this is false.
     pub(super) fn has_started(self) -> bool {
-        !matches!(self.progress(), NotStarted | Abandoned | Replayed)
+        !matches!(self.progress(), NotStarted | Abandoned | Replayed | Cached)
     }
 
     /// Only then do its vouches count.
     pub(super) fn has_succeeded(self) -> bool {
-        self.progress() == Succeeded
+        matches!(self.progress(), Succeeded | Cached)
     }
 
     #[inline]
@@ -167,7 +175,7 @@ impl Body<'_> {
     /// A key is freed unless this is `Unknown` or `Done`.
     pub(super) fn effect(self) -> Effect {
         match self.progress() {
-            Succeeded | Replayed => Effect::Done,
+            Succeeded | Replayed | Cached => Effect::Done,
             Running | Unknown => Effect::Unknown,
             _ if self.cells.has_done_some.load(Acquire) => Effect::Harmless,
             NotStarted | Abandoned | Resting | Postponed | Declined => Effect::None,

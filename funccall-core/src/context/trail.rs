@@ -9,6 +9,7 @@ use tokio::task::JoinHandle;
 
 use crate::ToolError;
 use crate::conversation::{Knowledge, Vouch};
+use crate::plan::Buckets;
 
 /// What inner steps leave for the log and the audit trail. Most calls never allocate it.
 #[derive(Default)]
@@ -23,6 +24,11 @@ pub(crate) struct Trail {
     pub(crate) knowledge: OnceLock<Arc<Knowledge>>,
     /// The parameters at fault, if `flow` wants a person's word.
     pub(crate) held_for: OnceLock<Vec<String>>,
+    /// The caller's plan, if it lowers a budget of this tool.
+    pub(crate) plan: OnceLock<Arc<Buckets>>,
+    pub(crate) is_cached: AtomicBool,
+    /// The tool has taken a toolbox, to call others with.
+    pub(crate) has_made_calls: AtomicBool,
     pub(super) vouches: Mutex<Vouches>,
 }
 

@@ -35,6 +35,12 @@ impl Context {
         vouches.given.push_back(vouch);
     }
 
+    /// For a cached result: its call's vouches become this call's.
+    pub(crate) fn repeat_vouches(&self, given: &[Vouch]) {
+        let given = given.iter().copied().collect();
+        *self.trail().vouches.lock() = Vouches { attempt: self.attempt(), given };
+    }
+
     /// The vouches of the last attempt.
     pub(crate) fn last_vouches(&self) -> Vec<Vouch> {
         let vouches = self.trail().vouches.lock();

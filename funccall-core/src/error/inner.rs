@@ -53,6 +53,11 @@ impl ToolError {
         error
     }
 
+    pub(crate) fn retrying_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self
+    }
+
     pub(crate) fn caused_by(mut self, cause: impl fmt::Display) -> Self {
         // The alternate form prints an `anyhow` error's whole chain.
         self.0.cause = Some(format!("{cause:#}"));

@@ -1,16 +1,18 @@
 //! `budget`: a rate limit on an amount. A call's cost goes to each of its tool's budgets, or to none.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::changes::Changes;
 use super::rate_entry::RateEntry;
 use super::setup::Setup;
-use super::{Guards, Rules, Stage};
+use super::{CallRef, Guards, Rules, Stage};
 use crate::backends::{Answer, Backends, LIMIT_STORE, Pending};
 use crate::handler::Facts;
+use crate::plan::Counted;
 use crate::rate::Rate;
 use crate::store::{Charge, Verdict};
-use crate::{Caller, ErrorCode, Per, RateLimit, ToolError};
+use crate::{ErrorCode, Per, Plan, RateLimit, ToolError};
 
 /// A rate limit on an amount, as `budget(…)` states it.
 #[derive(Clone, Debug)]
@@ -31,6 +33,24 @@ impl Budget {
     pub fn per(self, per: Per) -> Self {
         Self { limit: self.limit.per(per), ..self }
     }
+}
+
+impl Plan {
+    /// Lowers a budget of `tool`. The cost must be one that the tool has a budget for, as the tool
+    /// writes it.
+    ///
+    /// With the same period and `per` as the tool's, it is the same bucket with less room, so what
+    /// was spent under another plan counts. Any other is a second budget beside the tool's.
+    pub fn budget(self, tool: impl Into<String>, budget: Budget) -> Self {
+        self.with(Counted::Cost { tool: tool.into(), cost: budget.cost }, budget.limit)
+    }
+}
+
+/// A budget as it holds for one call.
+struct InForce<'a> {
+    rate: Cow<'a, Rate>,
+    /// Which of the tool's costs it counts.
+    index: usize,
 }
 
 #[derive(Default)]
@@ -58,9 +78,13 @@ impl Budgets {
     }
 
     /// What the call would take. It refuses a cost that no budget could ever hold.
-    pub(crate) fn charges(&self, caller: &Caller, facts: &Facts) -> Result<Vec<Charge>, ToolError> {
-        let mut charges = Vec::new();
-        for (index, budget) in self.rates.iter().enumerate() {
+    pub(crate) fn charges(
+        &self,
+        call: CallRef<'_>,
+        facts: &Facts,
+    ) -> Result<Vec<Charge>, ToolError> {
+        let (caller, mut charges) = (call.context.caller(), Vec::new());
+        for InForce { rate: budget, index } in self.in_force(call) {
             let Some(cost) = facts.costs.get(index).copied().flatten() else {
                 let message = "The call's cost is negative or out of range, so it cannot be charged to its budget.";
                 return Err(ToolError::new(ErrorCode::InvalidArguments, message));
@@ -75,6 +99,27 @@ impl Budgets {
             charges.push(budget.charge(caller)?.costing(cost));
         }
         Ok(charges)
+    }
+
+    /// The tool's budgets, as the caller's plan lowers them and adds to them.
+    fn in_force(&self, call: CallRef<'_>) -> Vec<InForce<'_>> {
+        let own = self.rates.iter().map(Cow::Borrowed).enumerate();
+        let mut all: Vec<_> = own.map(|(index, rate)| InForce { rate, index }).collect();
+        let plan = call.context.trail_so_far().and_then(|trail| trail.plan.get());
+        for allowed in plan.into_iter().flat_map(|plan| plan.allowances(&call.tool.name)) {
+            let is_its_bucket = |one: &&mut InForce<'_>| {
+                self.stated[one.index].cost == allowed.cost
+                    && one.rate.per == allowed.rate.per
+                    && one.rate.unit.period() == allowed.rate.unit.period()
+            };
+            if let Some(own) = all[..self.rates.len()].iter_mut().find(is_its_bucket) {
+                own.rate.to_mut().lower_to(allowed.rate);
+            } else if let Some(index) = self.costs().position(|cost| cost == allowed.cost) {
+                let per = allowed.rate.per.or_own(call.context.caller());
+                all.push(InForce { rate: Cow::Owned(Rate { per, ..allowed.rate.clone() }), index });
+            }
+        }
+        all
     }
 }
 

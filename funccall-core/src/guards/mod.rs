@@ -8,17 +8,21 @@
 
 pub(crate) mod approval;
 pub(crate) mod auth;
+pub(crate) mod breaker;
 pub(crate) mod budget;
+pub(crate) mod cache;
 pub(crate) mod changes;
 pub(crate) mod check;
 pub(crate) mod concurrency;
 pub(crate) mod flow;
 pub(crate) mod idempotency;
 pub(crate) mod middleware;
+pub(crate) mod plan;
 pub(crate) mod rate_entry;
 pub(crate) mod rate_limit;
 pub(crate) mod retry;
 pub(crate) mod setup;
+pub(crate) mod switch;
 pub(crate) mod timeout;
 
 use std::sync::Arc;
@@ -71,6 +75,14 @@ pub(crate) struct CallRef<'a> {
     pub(crate) tool: &'a ToolInfo,
     pub(crate) context: &'a Context,
     pub(crate) backends: &'a Arc<Backends>,
+}
+
+impl CallRef<'_> {
+    /// Adds one to a counter, under the tool's name and one more label.
+    pub(crate) fn count(self, counter: &'static str, label: &'static str, value: &'static str) {
+        metrics::counter!(counter, "gen_ai.tool.name" => self.tool.name.clone(), label => value)
+            .increment(1);
+    }
 }
 
 /// Writes `Guards`, its manifest entry, and every walk over them from one list, so that no walk
@@ -130,6 +142,10 @@ guards! {
     timeout: timeout::Timeout,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     flow: flow::Labels,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    breaker: breaker::Breakers,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cache: cache::Cached,
 }
 
 impl std::fmt::Debug for Guards {

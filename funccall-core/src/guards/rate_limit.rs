@@ -12,7 +12,7 @@ use super::{CallRef, Guards, Rules, Stage};
 use crate::backends::LIMIT_STORE;
 use crate::contain::contain;
 use crate::rate::Rate;
-use crate::store::Verdict;
+use crate::store::{Charge, Verdict};
 use crate::{Guard, Per, RateLimit, ToolError};
 
 /// An outage would otherwise write a warning for every call.
@@ -64,26 +64,38 @@ impl RateLimits {
 
     /// The step, with or without a limit store.
     pub(crate) async fn take(&self, call: CallRef<'_>) -> Result<(), ToolError> {
-        let backends = call.backends;
-        let Some(store) = backends.limits.as_ref().filter(|_| self.is_on()) else {
+        if call.backends.limits.is_none() || !self.is_on() {
             return self.take_locally(call, Instant::now());
-        };
+        }
         let charges: Result<Vec<_>, _> =
             self.rates.iter().map(|rate| rate.charge(call.context.caller())).collect();
         let charges = charges.map_err(|error| error.by(Guard::RateLimit))?;
-        let asked = backends.ask(LIMIT_STORE, store.take(&charges));
+        enforce(self.ask(call, &charges).await.map_err(|error| error.by(Guard::RateLimit))?)
+    }
+
+    /// Takes charges from the limit store or, where the app allows it, from this process's own
+    /// buckets while that is down.
+    pub(super) async fn ask(
+        &self,
+        call: CallRef<'_>,
+        charges: &[Charge],
+    ) -> Result<Verdict, ToolError> {
+        let backends = call.backends;
+        let locally = || backends.local_limits.take_all(charges.iter().copied(), Instant::now());
+        let Some(store) = &backends.limits else { return Ok(locally()) };
+        let asked = backends.ask(LIMIT_STORE, store.take(charges));
         if !backends.settings.local_rate_limit_fallback {
-            return enforce(asked.await.map_err(|error| error.by(Guard::RateLimit))?);
+            return asked.await;
         }
         // A hung store must leave the call enough of its time to run.
         let halfway =
             call.context.due().map(|due| due - due.saturating_duration_since(Instant::now()) / 2);
         match contain(halfway, asked).await {
-            Ok(Ok(verdict)) => return enforce(verdict),
+            Ok(Ok(verdict)) => return Ok(verdict),
             Ok(Err(error)) => self.warn_of_fallback(error.cause()),
             Err(_) => self.warn_of_fallback(None),
         }
-        self.take_locally(call, Instant::now())
+        Ok(locally())
     }
 
     fn warn_of_fallback(&self, cause: Option<&str>) {

@@ -20,6 +20,7 @@ pub(crate) struct Setup<'a> {
     /// The schema came from Rust types, so the compiler has checked the parameters' names.
     pub(crate) is_derived: bool,
     pub(crate) has_idempotency: bool,
+    pub(crate) has_approval_or_budget: bool,
     pub(crate) shared_middleware: &'a [Layer],
     pub(crate) backends: &'a Backends,
     /// Each completes "tool `name`: …".

@@ -1,5 +1,5 @@
 //! Calls that are not admitted cost their sender nothing, so their records are folded: at most one
-//! a second for each tool and code, with the count.
+//! a second for each tool, code and guard, with the count.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::audit::{AuditEvent, AuditKind};
 use crate::backends::Backends;
 use crate::context::Scope;
-use crate::{ErrorCode, ToolError};
+use crate::{ErrorCode, Guard, ToolError};
 
 const WINDOW: Duration = Duration::from_secs(1);
 
@@ -20,9 +20,10 @@ pub(crate) struct Refusals {
     windows: Mutex<Vec<Window>>,
 }
 
-/// The refusals with one error code.
+/// The refusals with one error code, by one guard.
 struct Window {
     code: ErrorCode,
+    guard: Option<Guard>,
     quiet_until: Instant,
     held: Option<Fold>,
 }
@@ -48,11 +49,12 @@ impl Refusals {
         now: Instant,
     ) {
         let mut windows = self.windows.lock();
-        let at =
-            windows.iter().position(|window| window.code == error.code()).unwrap_or_else(|| {
-                windows.push(Window { code: error.code(), quiet_until: now, held: None });
-                windows.len() - 1
-            });
+        let (code, guard) = (error.code(), error.guard());
+        let found = windows.iter().position(|window| (window.code, window.guard) == (code, guard));
+        let at = found.unwrap_or_else(|| {
+            windows.push(Window { code, guard, quiet_until: now, held: None });
+            windows.len() - 1
+        });
         let window = &mut windows[at];
         let fold = window.held.get_or_insert_with(|| Fold {
             count: 0,

@@ -1,5 +1,6 @@
 //! What is said of one call, in the log and in the audit trail.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tracing::{Level, Span};
@@ -91,6 +92,7 @@ impl Report<'_> {
         event.held_for = context.trail_so_far().and_then(|trail| trail.held_for.get().cloned());
         event.idempotency_key = context.idempotency_key().map(Into::into);
         event.replay = matches!(self.outcome, Outcome::Replay);
+        event.cached = context.trail_so_far().is_some_and(|trail| trail.is_cached.load(Relaxed));
         event.attempts = context.attempt();
         event.duration_us = self.duration.as_micros() as u64;
         event

@@ -109,7 +109,7 @@ impl Output {
         self.duration
     }
 
-    /// How often the tool ran: 0 for a replay, or an answer from middleware.
+    /// How often the tool ran: 0 for a replay, a cached result, or an answer from middleware.
     pub fn attempts(&self) -> u32 {
         self.attempts
     }

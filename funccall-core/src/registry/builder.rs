@@ -3,8 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
-
+use super::plans::StatedControls;
 use super::{Registry, Shared, Table, labels};
 use crate::audit::AuditSink;
 use crate::backends::Backends;
@@ -33,6 +32,7 @@ pub struct RegistryBuilder {
     middleware: Vec<Layer>,
     tools: Vec<Tools>,
     dynamic: Vec<DynamicTool>,
+    pub(super) controls: StatedControls,
     has_record_store: bool,
 }
 
@@ -44,6 +44,7 @@ impl RegistryBuilder {
             middleware: Vec::new(),
             tools: Vec::new(),
             dynamic: Vec::new(),
+            controls: StatedControls::default(),
             has_record_store: false,
         }
     }
@@ -169,6 +170,11 @@ impl RegistryBuilder {
         self.with(|backends| backends.settings.max_waiting_repeats = repeats)
     }
 
+    /// The most that one tool's `cache` holds. The oldest results make room. The default is 16 MiB.
+    pub fn max_cache_bytes(self, bytes: usize) -> Self {
+        self.with(|backends| backends.settings.max_cache_bytes = bytes)
+    }
+
     /// Keeps rate limits and budgets in `store`, so that they hold across processes.
     pub fn limit_store(self, store: impl LimitStore) -> Self {
         self.with(|backends| backends.limits = Some(Box::new(store)))
@@ -213,7 +219,8 @@ impl RegistryBuilder {
     /// # Errors
     /// With every mistake that was found.
     pub fn build(self) -> Result<Registry, BuildError> {
-        let Self { mut backends, states, middleware, tools, dynamic, has_record_store } = self;
+        let Self { mut backends, states, middleware, tools, dynamic, controls, has_record_store } =
+            self;
         let mut problems = backends.settings.problems();
         if backends.digest_key.as_ref().is_some_and(|key| key.len() < SHORTEST_DIGEST_KEY) {
             problems.push(format!("`digest_key` needs at least {SHORTEST_DIGEST_KEY} bytes"));
@@ -222,6 +229,8 @@ impl RegistryBuilder {
             // These records end with the process, so their key may too.
             backends.digest_key.get_or_insert_with(|| crate::text::random_id().into_bytes());
         }
+        backends.board = controls.board(has_record_store);
+        let changes = backends.board.listing.clone();
         let mut shared = Shared {
             table: Table::default(),
             backends: Arc::new(backends),
@@ -229,7 +238,7 @@ impl RegistryBuilder {
             middleware,
             observer: Observer::of_unknown_tools(),
             joining: Default::default(),
-            changes: watch::Sender::new(()),
+            changes,
         };
         problems.extend(tools.iter().flat_map(|tools| tools.problems.clone()));
         // Two paths in `tools!` may lead to one fn.
@@ -248,6 +257,7 @@ impl RegistryBuilder {
             }
         }
         problems.extend(labels::missing(shared.table.sorted(|_| true).iter().map(Arc::as_ref)));
+        problems.extend(controls.problems(&shared.table));
         if problems.is_empty() {
             Ok(Registry(Arc::new(shared)))
         } else {

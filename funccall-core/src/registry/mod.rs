@@ -2,6 +2,7 @@
 
 mod builder;
 mod labels;
+mod plans;
 mod records;
 mod table;
 
@@ -12,6 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::builder::{BuildError, RegistryBuilder};
+pub(crate) use self::plans::check_plan;
 use self::table::Table;
 use crate::backends::Backends;
 use crate::context::Scope;
@@ -110,8 +112,9 @@ impl Registry {
         self.0.table.find(name).map(|tool| tool.info.schema().clone())
     }
 
-    /// Watches for tools that are added or removed from now on.
+    /// Watches for tools that are added, removed, or switched off or on from now on.
     pub fn changes(&self) -> Changes {
+        self.0.backends.follow_controls();
         Changes(self.0.changes.subscribe())
     }
 

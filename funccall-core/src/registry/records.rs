@@ -30,7 +30,7 @@ impl Registry {
         unknown: &UnknownOutcome,
         result: &Output,
     ) -> Result<(), ToolError> {
-        unknown.settle(self.backends(), Some(result)).await
+        unknown.settle(self.backends(), Some(result), None).await
     }
 
     /// Records that the call did not take effect. The next repeat runs the tool.
@@ -38,6 +38,6 @@ impl Registry {
     /// # Errors
     /// `Conflict`, if the outcome was settled in the meantime. `Unavailable`, if the store is.
     pub async fn free(&self, unknown: &UnknownOutcome) -> Result<(), ToolError> {
-        unknown.settle(self.backends(), None).await
+        unknown.settle(self.backends(), None, None).await
     }
 }

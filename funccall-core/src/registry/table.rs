@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 
 use crate::guards::concurrency::OldGate;
 use crate::names::portable_tool_name;
+use crate::switch::Target;
 use crate::text::quoted;
 use crate::tool::Tool;
 
@@ -105,6 +106,11 @@ impl Table {
             .chain(dynamic.by_name.values())
             .find(|tool| tool.info.name != name)
             .cloned()
+    }
+
+    pub(crate) fn has_any(&self, target: &Target) -> bool {
+        let dynamic = self.dynamic.read();
+        self.fixed.values().chain(dynamic.by_name.values()).any(|tool| target.covers(&tool.info))
     }
 
     /// The tools that `wanted` accepts, by name, so that prompts are stable and caches hit.

@@ -116,6 +116,16 @@ impl Charge {
         Self { bucket: self.bucket ^ subject, ..self }
     }
 
+    pub(crate) fn in_group(self, group: u64) -> Self {
+        Self { group, ..self }
+    }
+
+    /// The same bucket, with no more room or refill than `other` has in the same period.
+    pub(crate) fn lowered_to(self, other: &Self) -> Self {
+        let (refill, capacity) = (self.refill.min(other.refill), self.capacity.min(other.capacity));
+        Self::unit(self.group, self.bucket, refill, self.period(), capacity)
+    }
+
     pub(crate) fn costing(self, cost: u64) -> Self {
         Self { cost, cost_nanos: self.nanos_for(cost), ..self }
     }

@@ -10,8 +10,8 @@ use super::spec::{Declared, Spec};
 use super::untyped::{self, Step};
 use crate::output::IntoOutput;
 use crate::{
-    Access, Approval, Budget, Context, Idempotency, Next, Output, RateLimit, Request, Retry, Sink,
-    ToolError, Trust,
+    Access, Approval, Breaker, Budget, Cache, Context, Idempotency, Next, Output, RateLimit,
+    Request, Retry, Sink, ToolError, Trust,
 };
 
 /// A tool made from a name, a JSON Schema and an async closure. It goes through the same chain as
@@ -204,6 +204,16 @@ impl DynamicToolBuilder {
     /// suits most tools.
     pub fn backtracking_patterns(self, most_steps: u32) -> Self {
         self.with(|spec| spec.reading.pattern_steps = Some(most_steps))
+    }
+
+    /// Pauses the tool while it keeps failing.
+    pub fn breaker(self, breaker: Breaker) -> Self {
+        self.with(|spec| spec.guards.breaker.set(breaker))
+    }
+
+    /// Keeps a read-only tool's results, and lets one of many equal calls run.
+    pub fn cache(self, cache: Cache) -> Self {
+        self.with(|spec| spec.guards.cache.set(cache))
     }
 
     /// Publishes the JSON Schema of the result. It is not enforced.

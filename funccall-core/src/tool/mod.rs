@@ -55,6 +55,7 @@ impl Tool {
             contract: contract.as_ref().ok(),
             is_derived: spec.reading.is_derived,
             has_idempotency: spec.guards.idempotency.is_on(),
+            has_approval_or_budget: spec.guards.approval.is_on() || spec.guards.budgets.is_on(),
             shared_middleware: home.middleware,
             backends: home.backends,
             problems,

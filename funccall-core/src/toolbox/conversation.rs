@@ -1,6 +1,7 @@
 //! A toolbox within a conversation, and the one that a tool gets to call others with.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use crate::conversation::{Conversation, Typed};
 use crate::{Context, Flow, Registry, Toolbox};
@@ -56,6 +57,7 @@ impl Context {
     pub fn toolbox(&self) -> Toolbox {
         // A random trace id is made on first use, and the inner calls must share it.
         self.trace_id();
+        self.trail().has_made_calls.store(true, Ordering::Relaxed);
         let toolbox = Toolbox { registry: Registry::of(self.scope()), scope: self.scope().clone() };
         toolbox.with(|scope| {
             scope.deadline = self.due();

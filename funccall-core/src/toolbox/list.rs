@@ -11,7 +11,8 @@ impl Toolbox {
     /// The tools that this caller may use, in order of name.
     ///
     /// # Errors
-    /// `Unavailable`, if the policy is, or `Timeout` at the toolbox's deadline.
+    /// `Unavailable`, if the policy is or shared controls have never been read. `Timeout` at the
+    /// toolbox's deadline.
     pub async fn list(&self) -> Result<ToolList, ToolError> {
         self.usable_tools().await.map(ToolList)
     }

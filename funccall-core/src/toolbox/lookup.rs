@@ -45,7 +45,7 @@ impl Toolbox {
         tool.filter(|tool| self.includes(&tool.info))
     }
 
-    /// The tools that this caller may use, in order of name.
+    /// The tools that this caller may use and that are not switched off, in order of name.
     pub(super) async fn usable_tools(&self) -> Result<Vec<Arc<Tool>>, ToolError> {
         self.usable_among(|_| true).await
     }
@@ -54,15 +54,18 @@ impl Toolbox {
         &self,
         wanted: impl Fn(&Tool) -> bool,
     ) -> Result<Vec<Arc<Tool>>, ToolError> {
-        let table = &self.registry.shared().table;
-        let tools = table.sorted(|tool| self.includes(&tool.info) && wanted(tool));
-        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
-        let decision = auth::decide(self.registry.backends(), &self.scope, &needs);
         let late = |_: Stopped| {
             ToolError::new(ErrorCode::Timeout, "Time ran out while listing tools.")
                 .by(Guard::Deadline)
         };
-        let answers = contain(self.scope.deadline, decision).await.map_err(late)??;
+        let (backends, deadline) = (self.registry.backends(), self.scope.deadline);
+        let controls = contain(deadline, backends.controls()).await.map_err(late)??;
+        let is_on = |tool: &Tool| controls.switch_on(&tool.info, self.caller().tenant()).is_none();
+        let table = &self.registry.shared().table;
+        let tools = table.sorted(|tool| self.includes(&tool.info) && wanted(tool) && is_on(tool));
+        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
+        let decision = auth::decide(backends, &self.scope, &needs);
+        let answers = contain(deadline, decision).await.map_err(late)??;
         let usable = tools.into_iter().zip(answers).filter(|(_, is_allowed)| *is_allowed);
         Ok(usable.map(|(tool, _)| tool).collect())
     }

@@ -33,8 +33,8 @@ use crate::{Call, Caller, Output, Progress, Registry, ToolError};
 /// ```
 #[derive(Clone)]
 pub struct Toolbox {
-    registry: Registry,
-    scope: Arc<Scope>,
+    pub(crate) registry: Registry,
+    pub(crate) scope: Arc<Scope>,
 }
 
 impl Registry {

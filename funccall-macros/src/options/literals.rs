@@ -103,6 +103,10 @@ impl Per {
         Self { variant: Ident::new("Caller", Span::call_site()) }
     }
 
+    pub(super) fn is_caller(&self) -> bool {
+        self.variant == "Caller"
+    }
+
     pub(super) fn path(&self, tool: &Tool<'_>) -> TokenStream {
         let (krate, variant) = (&tool.options.crate_path, &self.variant);
         quote!(#krate::Per::#variant)

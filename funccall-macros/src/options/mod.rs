@@ -13,7 +13,9 @@ mod tool;
 
 mod access;
 mod approval;
+mod breaker;
 mod budget;
+mod cache;
 mod check;
 mod concurrency;
 mod crate_path;
@@ -55,6 +57,8 @@ const KEYWORDS: &[Keyword] = &[
     approval::KEYWORD,
     budget::KEYWORD,
     concurrency::KEYWORD,
+    breaker::KEYWORD,
+    cache::KEYWORD,
     flow::KEYWORD,
     middleware::KEYWORD,
     direct::KEYWORD,
@@ -100,6 +104,8 @@ options! {
     approval: Option<approval::Approval>,
     budgets: Vec<budget::Budget>,
     concurrency: Option<concurrency::Concurrency>,
+    breaker: Option<breaker::Breaker>,
+    cache: Option<cache::Cache>,
     flow: Option<flow::Flow>,
 }
 

@@ -67,11 +67,25 @@ impl UnknownOutcome {
         Ok(all)
     }
 
+    pub(crate) async fn find(backends: &Backends, key: &str) -> Result<Option<Self>, ToolError> {
+        // It may come from a form, and a store need not take any text as a key.
+        if key.len() > 64 || !key.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let found = backends.read::<KeyRecord>(&store_key(key)).await?;
+        Ok(found.filter(Stored::is_unknown).map(Self))
+    }
+
+    pub(crate) fn already_settled() -> ToolError {
+        ToolError::new(ErrorCode::Conflict, "This call's outcome is no longer unknown.")
+    }
+
     /// Gives the call its result, or with `None` frees its key.
     pub(crate) async fn settle(
         &self,
         backends: &Arc<Backends>,
         result: Option<&Output>,
+        operator: Option<&str>,
     ) -> Result<(), ToolError> {
         let key = store_key(self.key());
         // An owner that was only cut off may have renewed its lease since the listing.
@@ -80,13 +94,13 @@ impl UnknownOutcome {
         let done = result.map(|output| self.0.body.done(output));
         if !is_still_unknown || !backends.replace(&key, Some(&self.0.record), done.as_ref()).await?
         {
-            let message = "This call's outcome is no longer unknown.";
-            return Err(ToolError::new(ErrorCode::Conflict, message));
+            return Err(Self::already_settled());
         }
         let kind = if result.is_some() { AuditKind::Resolved } else { AuditKind::Freed };
         let mut event =
             AuditEvent::about(kind, Some(self.tool()), Some(self.caller()), self.tenant());
         event.idempotency_key = Some(self.key().into());
+        event.operator = operator.map(Into::into);
         backends.audit(event).await;
         Ok(())
     }

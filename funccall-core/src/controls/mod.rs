@@ -1,0 +1,92 @@
+//! What an operator can see and change while calls run.
+//!
+//! Every method asks for its permission first, and keeps an operator who has a tenant within it.
+
+mod outcomes;
+mod plans;
+mod power;
+mod status;
+mod switches;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use self::power::Power;
+pub use self::status::ToolStatus;
+use crate::audit::{AuditEvent, AuditKind};
+use crate::backends::Backends;
+use crate::context::Scope;
+use crate::{Caller, Registry, Toolbox};
+
+/// A registry in an operator's hands: switches, plans and unknown outcomes. Clones are cheap.
+///
+/// Controls only tighten. Each action needs a [`Power`], and each change names the operator in the
+/// audit trail. An operator who has a tenant acts and sees only in it.
+///
+/// ```
+/// use funccall::{Caller, Registry, Switch, ToolError};
+///
+/// async fn stop_refunds(registry: &Registry) -> Result<(), ToolError> {
+///     let operator = Caller::new("olga").with_permissions(["funccall:switch"]);
+///     registry.controls(&operator).disable(Switch::tool("refund"), "The bank is down.").await
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Controls {
+    registry: Registry,
+    scope: Arc<Scope>,
+}
+
+impl Registry {
+    /// The controls, as `operator` may use them.
+    pub fn controls(&self, operator: &Caller) -> Controls {
+        self.toolbox(operator).controls()
+    }
+}
+
+impl Toolbox {
+    /// The controls, as this caller may use them. A [`Policy`](crate::Policy) sees this toolbox's
+    /// extensions, and audit events have its trace id. They cover all of the registry's tools.
+    pub fn controls(&self) -> Controls {
+        Controls { registry: self.registry.clone(), scope: self.scope.clone() }
+    }
+}
+
+impl Controls {
+    /// Whose controls these are.
+    pub fn operator(&self) -> &Caller {
+        &self.scope.caller
+    }
+
+    /// Whether changes go to the record store, and so reach other processes. See
+    /// [`shared_controls`](crate::RegistryBuilder::shared_controls).
+    pub fn is_shared(&self) -> bool {
+        self.backends().board.is_shared()
+    }
+
+    pub(crate) fn backends(&self) -> &Arc<Backends> {
+        self.registry.backends()
+    }
+
+    /// The event for a change to `control`, which is in words.
+    fn event(
+        &self,
+        kind: AuditKind,
+        tool: Option<&str>,
+        tenant: Option<&str>,
+        control: String,
+    ) -> AuditEvent {
+        let operator = self.operator().id();
+        let mut event = AuditEvent::about(kind, tool, Some(operator), tenant);
+        event.trace_id = Some(self.scope.trace_id().into());
+        event.operator = Some(operator.into());
+        event.control = Some(control);
+        event
+    }
+}
+
+impl fmt::Debug for Controls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Controls").field("operator", self.operator()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,86 @@
+//! The controls that a registry starts with, and the check of a plan against its tools.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::{RegistryBuilder, Table};
+use crate::Plan;
+use crate::backends::Board;
+use crate::plan::{Buckets, Counted};
+use crate::text::quoted;
+
+const LONGEST_NAME: usize = 128;
+
+#[derive(Default)]
+pub(super) struct StatedControls {
+    plans: BTreeMap<String, Plan>,
+    are_shared: bool,
+}
+
+impl RegistryBuilder {
+    /// Defines a plan, until [`set_plan`](crate::Controls::set_plan) overrides it. Repeatable, once
+    /// a name. The plan `default` is for callers who have none.
+    pub fn plan(mut self, name: impl Into<String>, plan: Plan) -> Self {
+        self.controls.plans.insert(name.into(), plan);
+        self
+    }
+
+    /// Keeps switches and plans in the [`record_store`](Self::record_store), so that they outlive
+    /// the process and reach every replica within 2 s. Without a store, they stay this process's own.
+    ///
+    /// From its first call on, the registry reads the store twice a second, in a task of its own.
+    /// Only that first read is waited for.
+    pub fn shared_controls(mut self) -> Self {
+        self.controls.are_shared = true;
+        self
+    }
+}
+
+impl StatedControls {
+    /// It leaves out a plan with a mistake in it, which [`problems`](Self::problems) reports.
+    pub(super) fn board(&self, has_record_store: bool) -> Board {
+        if self.are_shared && !has_record_store {
+            tracing::warn!(target: "funccall", "`shared_controls` has no `record_store`, so controls are this process's own");
+        }
+        let buckets = |(name, plan): (&String, &Plan)| {
+            Some((name.clone(), Arc::new(Buckets::of(plan.clone()).ok()?)))
+        };
+        Board::new(
+            self.plans.iter().filter_map(buckets).collect(),
+            self.are_shared && has_record_store,
+        )
+    }
+
+    pub(super) fn problems(&self, table: &Table) -> Vec<String> {
+        self.plans.iter().filter_map(|(name, plan)| check_plan(name, plan, table).err()).collect()
+    }
+}
+
+/// A limit on a misspelt name would limit nothing, so each must be one that a tool has.
+pub(crate) fn check_plan(name: &str, plan: &Plan, table: &Table) -> Result<(), String> {
+    let wrong = |why: String| format!("plan {}: {why}", quoted(name));
+    if name.trim().is_empty() || name.len() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err(wrong(format!(
+            "its name must be 1 to {LONGEST_NAME} bytes, with no control character"
+        )));
+    }
+    Buckets::of(plan.clone()).map_err(wrong)?;
+    plan.limits.iter().try_for_each(|limit| check_names(&limit.counts, table)).map_err(wrong)
+}
+
+fn check_names(counts: &Counted, table: &Table) -> Result<(), String> {
+    match counts {
+        Counted::CallsTo(target) if !table.has_any(target) => Err(format!("there is no {target}")),
+        Counted::AllCalls | Counted::CallsTo(_) => Ok(()),
+        Counted::Cost { tool: name, cost } => {
+            let tool =
+                table.find(name).ok_or_else(|| format!("there is no tool {}", quoted(name)))?;
+            let costs: Vec<_> = tool.guards.budgets.costs().collect();
+            if costs.contains(&cost.as_str()) {
+                return Ok(());
+            }
+            let (name, cost, costs) = (quoted(name), quoted(cost), costs.join(", "));
+            Err(format!("tool {name} has no budget whose cost is {cost}: its costs are [{costs}]"))
+        }
+    }
+}
