@@ -50,6 +50,58 @@ fn list_and_schema_show_the_callers_tools() {
 }
 
 #[test]
+fn a_flag_names_the_plan_and_controls_that_are_not_shared_cannot_be_set() {
+    for caller in ["--plan gold", "--as alice --plan gold"] {
+        let (status, _, error) = run(&format!("call catalogue {{'page':0}} {caller}"), "");
+        assert_eq!(status, 1);
+        assert_has(error, &["`gold` is not defined"]);
+    }
+    for command in ["disable refund --reason Down.", "enable refund", "switches"] {
+        let (status, _, error) =
+            run(&format!("{command} --as olga --permission funccall:switch"), "");
+        assert_eq!(status, 1);
+        assert_has(error, &["shared_controls"]);
+    }
+    assert_eq!(
+        ["disable --reason Down.", "disable refund", "enable refund --tag x"]
+            .map(|line| run(line, "").0),
+        [2; 3]
+    );
+}
+
+#[test]
+#[cfg(feature = "sqlite")]
+fn a_switch_holds_for_later_commands() {
+    let folder = tempfile::tempdir().unwrap();
+    let screen = |line: &str| {
+        let mut shop = example("shop_server");
+        let output = shop
+            .env("SHOP_RECORDS", folder.path().join("shop.db"))
+            .args(line.split(' '))
+            .output()
+            .unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    };
+    let olga = |line: &str| screen(&format!("--as olga --permission funccall:switch {line}"));
+    let read =
+        |tenant: &str| screen(&format!("call catalogue {{'page':0}} --as alice --tenant {tenant}"));
+    assert_has(
+        screen("disable catalogue --reason Spite. --as eve"),
+        &["forbidden", "funccall:switch"],
+    );
+    assert_has(olga("disable --tag catalogue --reason Unpaid."), &["no tag `catalogue`"]);
+    assert_has(
+        olga("disable catalogue --for-tenant acme --reason Unpaid."),
+        &["tool `catalogue` for tenant `acme`  olga  Unpaid."],
+    );
+    assert_has(read("acme"), &["unavailable", "Unpaid."]);
+    assert_eq!(read("other"), "A steel kettle.\n");
+    assert_eq!(olga("switches --json").parse::<Value>().unwrap()[0]["tenant"], "acme");
+    assert_eq!(olga("enable catalogue --tenant acme"), "Nothing is switched off.\n");
+    assert_eq!(read("acme"), "A steel kettle.\n");
+}
+
+#[test]
 fn call_goes_through_the_guards() {
     let (status, out, _) =
         run(&format!("call refund {REFUND} --as alice --tenant acme --permission refund"), "");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
+use super::controls::Which;
 use crate::{Caller, Format};
 
 /// List, call, review and serve this program's tools
@@ -32,6 +33,9 @@ pub(super) struct Who {
     /// The caller's tenant
     #[arg(long)]
     tenant: Option<String>,
+    /// The caller's plan
+    #[arg(long)]
+    plan: Option<String>,
     /// A permission that the caller holds; repeat it for more
     #[arg(long = "permission", value_name = "NAME")]
     permissions: Vec<String>,
@@ -81,6 +85,28 @@ pub(super) enum Command {
         #[command(flatten)]
         who: Who,
     },
+    /// Show what is switched off. This and the next two need the permission `funccall:switch`
+    Switches {
+        #[command(flatten)]
+        who: Who,
+    },
+    /// Switch a tool or a tag off, on every replica
+    Disable {
+        #[command(flatten)]
+        which: Which,
+        /// Why. The model reads this too
+        #[arg(long)]
+        reason: String,
+        #[command(flatten)]
+        who: Who,
+    },
+    /// Lift a switch
+    Enable {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        who: Who,
+    },
     /// Serve the tools over MCP
     #[cfg(feature = "mcp")]
     Serve {
@@ -110,14 +136,16 @@ impl Arguments {
             either("--as", &before.id, &after.id)?,
             either("--tenant", &before.tenant, &after.tenant)?,
         );
+        let plan = either("--plan", &before.plan, &after.plan)?;
         let permissions = [&before.permissions[..], &after.permissions].concat();
         if id.is_none() && tenant.is_none() && permissions.is_empty() {
-            return Ok(None);
+            return Ok(plan.map(|plan| Caller::anonymous().with_plan(plan)));
         }
         let caller = Caller::new(id.unwrap_or_default());
         if !caller.is_signed_in() {
             return Err("say who the caller is, with `--as ID`".into());
         }
+        let caller = caller.with_plan(plan.unwrap_or_default());
         Ok(Some(caller.with_tenant(tenant.unwrap_or_default()).with_permissions(permissions)))
     }
 }
@@ -129,6 +157,9 @@ impl Command {
             | Self::Schema { who, .. }
             | Self::Call { who, .. }
             | Self::Respond { who, .. }
+            | Self::Switches { who }
+            | Self::Disable { who, .. }
+            | Self::Enable { who, .. }
             | Self::Manifest { who, .. } => who,
             #[cfg(feature = "mcp")]
             Self::Serve { who, .. } => who,

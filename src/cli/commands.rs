@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Cli;
 use super::arguments::{Arguments, Command};
+use super::controls;
 use super::terminal::{note, print, read, table};
 use crate::{BoxError, Call, Caller, Format, ReplyErrorKind, ToolInfo, Toolbox, Turn};
 
@@ -45,6 +46,13 @@ pub(super) async fn run(
             } else {
                 print("The tools match their manifest.")
             }
+        }
+        Command::Switches { .. } => controls::show(&toolbox().controls(), as_json).await,
+        Command::Disable { which, reason, .. } => {
+            controls::disable(&toolbox().controls(), which, reason, as_json).await
+        }
+        Command::Enable { which, .. } => {
+            controls::enable(&toolbox().controls(), which, as_json).await
         }
         #[cfg(feature = "mcp")]
         Command::Serve { on, .. } => super::serve::run(cli, on, chosen).await,

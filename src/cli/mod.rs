@@ -4,6 +4,7 @@
 
 mod arguments;
 mod commands;
+mod controls;
 #[cfg(feature = "mcp")]
 mod serve;
 #[cfg(feature = "mcp")]

@@ -112,6 +112,23 @@ async fn claims_map_to_the_id_the_tenant_and_the_permissions() {
     assert_eq!(seen.all(), [format!("{:?}", user("a", &["x y"]))]);
 }
 
+#[tokio::test]
+async fn a_claim_names_the_plan() {
+    let jwt = Jwt::secret(SECRET, ISSUER, AUDIENCE).unwrap().plan_claim("/billing/plan");
+    let seen = Runs::default();
+    let note = seen.clone();
+    let server = server(registry(&Runs::default())).with_toolbox(move |toolbox, _| {
+        note.note(toolbox.caller().plan());
+        toolbox
+    });
+    let service = server.http(Http::new(Auth::jwt(jwt)));
+    for (plan, status) in [(json!("free"), 200), (json!(null), 200), (json!(["free"]), 401)] {
+        let token = token(json!({"billing": {"plan": plan}}));
+        assert_eq!(Client::new(&service, &token).status().await, status);
+    }
+    assert_eq!(seen.all(), [json!("free"), json!(null)]);
+}
+
 #[test]
 fn unsafe_settings_are_refused() {
     Jwt::secret([0; 31], ISSUER, AUDIENCE).unwrap_err();

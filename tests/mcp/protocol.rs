@@ -146,6 +146,14 @@ async fn a_change_is_announced() {
         assert_eq!(told.unwrap()["method"], "notifications/tools/list_changed");
     }
     assert_eq!(text(&older.call("new", json!({"a": 1})).await), r#"{"a":1}"#);
+
+    let operator = funccall::Caller::new("olga").with_permissions(["funccall:switch"]);
+    registry.controls(&operator).disable(funccall::Switch::tool("new"), "Broken.").await.unwrap();
+    for stream in &mut streams {
+        let told = tokio::time::timeout(ms(1000), stream.next()).await.unwrap();
+        assert_eq!(told.unwrap()["method"], "notifications/tools/list_changed");
+    }
+    assert_has(text(&older.call("new", json!({})).await), &["switched off", "Broken."]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -238,19 +238,7 @@ async fn redis_reads_a_bucket_of_version_1() {
 #[tokio::test]
 #[ignore = "needs Redis"]
 async fn redis_cluster() {
-    let nodes = [(); 3].map(|()| {
-        Server::redis(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()])
-    });
-    let addresses = nodes.each_ref().map(|node| format!("127.0.0.1:{}", node.port));
-    succeeds(
-        Command::new("redis-cli")
-            .args(["--cluster", "create"])
-            .args(addresses)
-            .arg("--cluster-yes"),
-    );
-    wait_until("the cluster is up", || {
-        nodes.iter().all(|node| node.client(&["cluster", "info"]).contains("cluster_state:ok"))
-    });
+    let nodes = Server::redis_cluster();
     suite(RedisLimits::connect_cluster([nodes[0].url()]).await.unwrap().with_prefix("{}")).await;
     assert!(nodes.iter().filter(|node| node.client(&["dbsize"]) != "0").count() > 1);
 }

@@ -5,6 +5,7 @@ mod audit_file;
 #[path = "../common/mod.rs"]
 mod common;
 mod connecting;
+mod controls;
 mod limits;
 mod memory;
 mod outages;

@@ -51,6 +51,23 @@ impl Server {
         Self::started(port, TempDir::new().unwrap(), command, false)
     }
 
+    pub fn redis_cluster() -> [Self; 3] {
+        let nodes = [(); 3].map(|()| {
+            Self::redis(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()])
+        });
+        let addresses = nodes.each_ref().map(|node| format!("127.0.0.1:{}", node.port));
+        succeeds(
+            Command::new("redis-cli")
+                .args(["--cluster", "create"])
+                .args(addresses)
+                .arg("--cluster-yes"),
+        );
+        wait_until("the cluster is up", || {
+            nodes.iter().all(|node| node.client(&["cluster", "info"]).contains("cluster_state:ok"))
+        });
+        nodes
+    }
+
     pub fn postgres() -> Self {
         let (port, folder) = (free_port(), TempDir::new().unwrap());
         let program = |name: &str| {

@@ -51,6 +51,7 @@ impl Audience {
 pub(super) struct Mapping {
     pub(super) id: String,
     pub(super) tenant: Option<String>,
+    pub(super) plan: Option<String>,
     /// The first of these that a token has is read.
     pub(super) permissions: Vec<String>,
     pub(super) scope_prefix: String,
@@ -62,6 +63,7 @@ impl Mapping {
         Self {
             id: "sub".into(),
             tenant: None,
+            plan: None,
             permissions: vec!["scope".into()],
             scope_prefix: String::new(),
             hint: Arc::new(Once::new()),
@@ -70,9 +72,12 @@ impl Mapping {
 
     pub(super) fn caller(&self, claims: &Value) -> Result<Caller, AuthError> {
         let tenant = self.tenant.as_ref().map(|name| id(claims, name)).transpose()?;
+        let plan = self.plan.as_ref().filter(|name| claim(claims, name).is_some());
+        let plan = plan.map(|name| id(claims, name)).transpose()?;
         let permissions = self.permissions(claims)?.into_iter();
         Ok(Caller::new(id(claims, &self.id)?)
             .with_tenant(tenant.unwrap_or_default())
+            .with_plan(plan.unwrap_or_default())
             .with_permissions(
                 permissions.map(|name| name.strip_prefix(&self.scope_prefix).unwrap_or(name)),
             ))

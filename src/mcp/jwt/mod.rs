@@ -164,6 +164,14 @@ impl Jwt {
         self
     }
 
+    /// The claim that names the caller's [`Plan`](crate::Plan). A token without it has none, so
+    /// define the plan `default` for those.
+    #[must_use]
+    pub fn plan_claim(mut self, name: impl Into<String>) -> Self {
+        self.mapping.plan = Some(name.into());
+        self
+    }
+
     /// The claim that holds the caller's permissions, as a list or as words between spaces.
     #[must_use]
     pub fn permissions_claim(mut self, name: impl Into<String>) -> Self {

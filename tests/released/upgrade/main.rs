@@ -250,6 +250,30 @@ async fn a_released_replica_finds_todays_approvals_and_rejections() {
     }
 }
 
+#[tokio::test]
+async fn a_released_replica_obeys_no_controls_and_works_beside_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let pair = Pair::start(&sqlite(&folder), App::Plain, App::Plain).await;
+    let store = funccall::sqlite::SqliteRecords::open(sqlite(&folder)).await.unwrap();
+    let builder =
+        funccall::Registry::builder().tool(echo("pay", json!({}), &pair.runs).auth().build());
+    let registry = builder.record_store(store).shared_controls().build().unwrap();
+    let controls = registry.controls(
+        &funccall::Caller::new("olga").with_permissions(["funccall:switch", "funccall:plan"]),
+    );
+    controls.disable(funccall::Switch::tool("pay"), "The bank is down.").await.unwrap();
+    controls.set_plan("default", funccall::Plan::new().rate_limit("1/day")).await.unwrap();
+
+    runs_once_in_turn(&pair, "beside controls").await;
+    held(pair.old.call("close", &json!({"account": 1})).await);
+    assert_eq!(pair.old.registry.approvals().await.unwrap().len(), 1);
+    assert_eq!(pair.old.registry.unknown_outcomes().await.unwrap().len(), 2);
+    assert_eq!(
+        code(&registry.toolbox(&user("alice", &["pay"])), "pay", "{}").await,
+        Err(funccall::ErrorCode::Unavailable)
+    );
+}
+
 /// Today's store is held to the same table, in `tests/stores`.
 #[tokio::test]
 #[ignore = "needs PostgreSQL and openssl"]
