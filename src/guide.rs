@@ -17,6 +17,8 @@ pub mod architecture {}
 pub mod arguments {}
 #[doc = page!("attribute.md")]
 pub mod attribute {}
+#[doc = page!("audit.md")]
+pub mod audit {}
 #[doc = page!("chain.md")]
 pub mod chain {}
 #[cfg(any(not(doctest), feature = "cli"))]

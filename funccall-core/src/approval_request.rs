@@ -25,6 +25,7 @@ pub struct ApprovalRequest {
     pub(crate) by: Option<String>,
     pub(crate) expires_at: SystemTime,
     pub(crate) hold: Option<Hold>,
+    pub(crate) editable: Vec<String>,
     pub(crate) call: Option<Call>,
 }
 
@@ -68,6 +69,12 @@ impl ApprovalRequest {
     /// Why `flow` holds the call, if it does. Show it to the person who decides.
     pub fn hold(&self) -> Option<&Hold> {
         self.hold.as_ref()
+    }
+
+    /// The parameters that an approver may [change](crate::Toolbox::approve_with), by their names
+    /// in the JSON. A hook is told them only with a new request.
+    pub fn editable(&self) -> impl Iterator<Item = &str> {
+        self.editable.iter().map(String::as_str)
     }
 
     /// The call to keep, and to send again once it is approved. A request that was read from the

@@ -25,6 +25,9 @@ pub struct Call {
     /// Optional, and skipped by a release that does not know it, so the version is still 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) carried: Option<Box<Carried>>,
+    /// The request that holds the call, where an approver may edit it. Older releases skip it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) request_id: Option<Box<str>>,
 }
 
 /// The fields of a call's reply that its provider wants back with it, each set as JSON text.
@@ -57,6 +60,7 @@ impl Call {
             arguments: arguments.into(),
             id: None,
             carried: None,
+            request_id: None,
         }
     }
 

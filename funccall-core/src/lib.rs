@@ -5,6 +5,7 @@
 
 mod access;
 mod approval_request;
+mod approval_status;
 mod arguments;
 pub mod audit;
 mod backends;
@@ -30,6 +31,7 @@ mod manifest;
 mod names;
 mod observe;
 mod output;
+mod page;
 mod per;
 mod plan;
 mod policy;
@@ -53,6 +55,7 @@ pub mod __private;
 
 pub use access::Access;
 pub use approval_request::ApprovalRequest;
+pub use approval_status::{ApprovalState, ApprovalStatus};
 pub use call::Call;
 pub use caller::Caller;
 pub use content::{Content, Part};
@@ -75,12 +78,14 @@ pub use info::ToolInfo;
 pub use inject::{Extension, State};
 pub use manifest::{Manifest, ManifestMismatch};
 pub use output::Output;
+pub use page::Page;
 pub use per::Per;
 pub use plan::Plan;
 pub use policy::{Need, Policy, Subject};
 pub use rate::RateLimit;
 pub use registry::{BuildError, Changes, Registry, RegistryBuilder};
 pub use secret::Secret;
+pub use store::pending::ApprovalQuery;
 pub use switch::{Disabled, Switch};
 pub use tool::dynamic::{DynamicTool, DynamicToolBuilder, NeedsAccess};
 pub use tool::select::Tools;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
+use super::approvals::ApprovalCommand;
 use super::controls::Which;
 use crate::{Caller, Format};
 
@@ -107,6 +108,8 @@ pub(super) enum Command {
         #[command(flatten)]
         who: Who,
     },
+    #[command(flatten)]
+    Approvals(ApprovalCommand),
     /// Serve the tools over MCP
     #[cfg(feature = "mcp")]
     Serve {
@@ -161,6 +164,7 @@ impl Command {
             | Self::Disable { who, .. }
             | Self::Enable { who, .. }
             | Self::Manifest { who, .. } => who,
+            Self::Approvals(command) => command.who(),
             #[cfg(feature = "mcp")]
             Self::Serve { who, .. } => who,
         }

@@ -2,6 +2,7 @@
 //!
 //! See [the manual](crate::guide::cli).
 
+mod approvals;
 mod arguments;
 mod commands;
 mod controls;

@@ -3,6 +3,7 @@
 //! Nothing here outlives a statement: no setting, no prepared name and no open transaction. That
 //! is what lets PgBouncer hand the server's connection to another client between any two.
 
+use std::borrow::Cow;
 use std::error::Error;
 use std::pin::pin;
 use std::time::Duration;
@@ -19,19 +20,20 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::address::Address;
 use super::options::PostgresOptions;
 use crate::BoxError;
+use crate::sql::{Sql, Value};
 
 /// How long past a statement's timeout the server may stay silent, before we hang up.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// SQL, and the values of its `$1`, `$2` and so on.
 pub(super) struct Statement {
-    text: &'static str,
+    text: Cow<'static, str>,
     values: Vec<(Box<dyn ToSql + Send + Sync>, Type)>,
 }
 
 impl Statement {
     pub(super) fn new(text: &'static str) -> Self {
-        Self { text, values: Vec::new() }
+        Self { text: text.into(), values: Vec::new() }
     }
 
     pub(super) fn text(mut self, value: &str) -> Self {
@@ -42,6 +44,16 @@ impl Statement {
     pub(super) fn bigint(mut self, value: Option<i64>) -> Self {
         self.values.push((Box::new(value), Type::INT8));
         self
+    }
+}
+
+impl From<Sql> for Statement {
+    fn from(Sql { text, values }: Sql) -> Self {
+        let bare = Self { text: text.into(), values: Vec::new() };
+        values.into_iter().fold(bare, |statement, value| match value {
+            Value::Text(text) => statement.text(&text),
+            Value::Integer(number) => statement.bigint(Some(number)),
+        })
     }
 }
 
@@ -168,7 +180,7 @@ impl Connection {
 }
 
 async fn ask(client: &Client, statement: Statement) -> Result<Answer, tokio_postgres::Error> {
-    let mut stream = pin!(client.query_typed_raw(statement.text, statement.values).await?);
+    let mut stream = pin!(client.query_typed_raw(&statement.text, statement.values).await?);
     let rows = stream.as_mut().try_collect().await?;
     Ok(Answer { rows, rows_affected: stream.rows_affected().unwrap_or(0) })
 }

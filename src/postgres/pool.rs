@@ -51,7 +51,7 @@ impl Pool {
         Ok(pool)
     }
 
-    /// Runs `create`, unless the search path has the table `name`, which must be one of ours.
+    /// Runs `create`, unless the search path has the table or index `name`, which must be one of ours.
     pub(super) async fn create_table(&self, name: &'static str, create: &str) -> io::Result<()> {
         let work = async {
             // Tried once, so that a wrong address is reported at once.

@@ -7,11 +7,12 @@ use tokio_postgres::Row;
 
 use super::connection::Statement;
 use super::options::PostgresOptions;
+use super::pending::{PENDING, create_indexes};
 use super::pool::Pool;
 use super::queue::Line;
-use crate::BoxError;
 use crate::sql::{CREATE_RECORDS, Selected, SweepTimer, ttl_millis};
 use crate::store::{Record, RecordStore};
+use crate::{ApprovalQuery, BoxError};
 
 const READ: &str = "
     SELECT state, body, now_ms - written_ms AS age_ms, expires_ms - now_ms AS left_ms
@@ -94,6 +95,7 @@ impl PostgresRecords {
     pub async fn connect_with(options: &PostgresOptions) -> io::Result<Self> {
         let pool = Pool::new(options)?;
         pool.create_table("funccall_records_v1", CREATE_RECORDS).await?;
+        create_indexes(&pool).await;
         Ok(Self { pool, sweeps: Arc::default() })
     }
 }
@@ -132,6 +134,16 @@ impl RecordStore for PostgresRecords {
     async fn list(&self, state: &str) -> Result<Vec<Record>, BoxError> {
         let answer = self.pool.run(Line::Starting, Statement::new(LIST).text(state)).await?;
         answer.rows.iter().map(record).collect()
+    }
+
+    async fn list_pending(&self, query: &ApprovalQuery) -> Result<Vec<Record>, BoxError> {
+        let answer = self.pool.run(Line::Starting, PENDING.list(query).into()).await?;
+        answer.rows.iter().map(record).collect()
+    }
+
+    async fn count_pending(&self, query: &ApprovalQuery) -> Result<usize, BoxError> {
+        let answer = self.pool.run(Line::Reading, PENDING.count(query).into()).await?;
+        Ok(answer.rows.first().ok_or("a count has no row")?.try_get::<_, i64>(0)?.try_into()?)
     }
 }
 

@@ -5,8 +5,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Connection, Sqlite, SqliteConnection, SqlitePool};
+use sqlx::query::Query;
+use sqlx::sqlite::{
+    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow,
+    SqliteSynchronous,
+};
+use sqlx::{AssertSqlSafe, Connection, Sqlite, SqliteConnection, SqlitePool};
+
+use crate::sql::{Sql, Value};
 
 const SQLITE_BUSY: i32 = 5;
 const OPEN_ATTEMPTS: u32 = 50;
@@ -18,7 +24,7 @@ pub(super) struct Pool(SqlitePool);
 
 impl Pool {
     /// Opens the file, and runs `create`, which must do nothing if its tables exist.
-    pub(super) async fn open(path: &Path, create: &'static str) -> io::Result<Self> {
+    pub(super) async fn open(path: &Path, create: &str) -> io::Result<Self> {
         // SQLite gives `:memory:` and the empty name a database for each connection.
         let path = std::path::absolute(path)?;
         let options = SqliteConnectOptions::new()
@@ -28,7 +34,8 @@ impl Pool {
             .synchronous(SqliteSynchronous::Full);
         let pool = SqlitePoolOptions::new().max_connections(4).connect_lazy_with(options);
         let mut attempts = 1;
-        while let Err(error) = sqlx::raw_sql(create).execute(&pool).await {
+        while let Err(error) = sqlx::raw_sql(AssertSqlSafe(create.to_owned())).execute(&pool).await
+        {
             // When processes race to set up a new file, SQLite refuses at once instead of waiting.
             if !is_busy(&error) || attempts == OPEN_ATTEMPTS {
                 return Err(io::Error::other(format!("{}: {error}", path.display())));
@@ -51,6 +58,24 @@ impl Pool {
         }
         result
     }
+
+    pub(super) async fn fetch(&self, sql: Sql) -> sqlx::Result<Vec<SqliteRow>> {
+        let query = bound(sql);
+        self.run(async |connection| query.fetch_all(connection).await).await
+    }
+
+    /// Returns how many rows it changed.
+    pub(super) async fn execute(&self, sql: Sql) -> sqlx::Result<u64> {
+        let query = bound(sql);
+        Ok(self.run(async |connection| query.execute(connection).await).await?.rows_affected())
+    }
+}
+
+fn bound(Sql { text, values }: Sql) -> Query<'static, Sqlite, SqliteArguments> {
+    values.into_iter().fold(sqlx::query(AssertSqlSafe(text)), |query, value| match value {
+        Value::Text(text) => query.bind(text),
+        Value::Integer(number) => query.bind(number),
+    })
 }
 
 fn is_busy(error: &sqlx::Error) -> bool {

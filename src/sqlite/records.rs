@@ -8,9 +8,10 @@ use sqlx::Row;
 use sqlx::sqlite::SqliteRow;
 
 use super::pool::Pool;
-use crate::BoxError;
+use crate::sql::pending::Dialect;
 use crate::sql::{CREATE_RECORDS, Selected, SweepTimer, ttl_millis};
 use crate::store::{Record, RecordStore};
+use crate::{ApprovalQuery, BoxError};
 
 const READ: &str = "
     SELECT state, body, now_ms - written_ms AS age_ms, expires_ms - now_ms AS left_ms
@@ -53,6 +54,19 @@ const SWEEP: &str = "
         LIMIT 1000
     )";
 
+const PENDING: Dialect = Dialect {
+    is_pending: "state = 'pending' AND json_valid(body)",
+    now_ms: "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
+    tool: "json_extract(body, '$.tool')",
+    caller: "json_extract(body, '$.caller')",
+    tenant: "json_extract(body, '$.tenant')",
+    position: "(json_extract(body, '$.expires_at') || json_extract(body, '$.id'))",
+    comparable: |member| format!("ifnull({member}, '')"),
+    as_member: |parameter| format!("json_extract({parameter}, '$')"),
+    // With no statistics, SQLite may prefer the index on `state`.
+    hint: |index| format!("INDEXED BY {index}"),
+};
+
 /// A [`RecordStore`] in a SQLite file. Clones share its connections.
 ///
 /// Each write is synced to disk before it counts. The file must be on a local disk.
@@ -76,7 +90,8 @@ impl SqliteRecords {
     /// # Errors
     /// If the file cannot be opened or written.
     pub async fn open(path: impl AsRef<Path>) -> io::Result<Self> {
-        Ok(Self { pool: Pool::open(path.as_ref(), CREATE_RECORDS).await?, sweeps: Arc::default() })
+        let create = [CREATE_RECORDS, &PENDING.create_indexes()].concat();
+        Ok(Self { pool: Pool::open(path.as_ref(), &create).await?, sweeps: Arc::default() })
     }
 
     async fn select(&self, statement: &'static str, value: &str) -> Result<Vec<Record>, BoxError> {
@@ -115,6 +130,16 @@ impl RecordStore for SqliteRecords {
 
     async fn list(&self, state: &str) -> Result<Vec<Record>, BoxError> {
         self.select(LIST, state).await
+    }
+
+    async fn list_pending(&self, query: &ApprovalQuery) -> Result<Vec<Record>, BoxError> {
+        let rows = self.pool.fetch(PENDING.list(query)).await?;
+        Ok(rows.into_iter().map(record).collect::<sqlx::Result<_>>()?)
+    }
+
+    async fn count_pending(&self, query: &ApprovalQuery) -> Result<usize, BoxError> {
+        let rows = self.pool.fetch(PENDING.count(query)).await?;
+        Ok(rows.first().ok_or("a count has no row")?.try_get::<i64, _>(0)?.try_into()?)
     }
 }
 

@@ -27,6 +27,8 @@ pub enum AuditKind {
     Resolved,
     /// The app freed the key of an unknown outcome.
     Freed,
+    /// A caller took back their request for approval.
+    Withdrawn,
     /// An operator switched tools off.
     Disabled,
     /// An operator lifted a switch.
@@ -64,6 +66,10 @@ pub struct AuditEvent {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) held_for: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) request_id: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) edited: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) operator: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) control: Option<String>,
@@ -100,6 +106,8 @@ impl AuditEvent {
             count: 1,
             cut_from_bytes: None,
             held_for: None,
+            request_id: None,
+            edited: false,
             operator: None,
             control: None,
             reason: None,
@@ -209,6 +217,18 @@ impl AuditEvent {
     /// Whether the result came from the tool's `cache`.
     pub fn is_cached(&self) -> bool {
         self.cached
+    }
+
+    /// The id of the request for approval that the call or the decision belongs to. After an edit,
+    /// it is still that of the original.
+    pub fn request_id(&self) -> Option<&str> {
+        self.request_id.as_deref()
+    }
+
+    /// Whether the decision is half of an edit: `Rejected` has the original arguments, and
+    /// `Approved` the new ones.
+    pub fn is_edited(&self) -> bool {
+        self.edited
     }
 
     /// The call's idempotency key.

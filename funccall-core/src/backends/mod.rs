@@ -5,8 +5,10 @@
 
 mod audit;
 mod board;
+mod hooks;
 mod pending;
 mod records;
+mod tallies;
 mod writes;
 
 use std::sync::atomic::AtomicBool;
@@ -16,8 +18,11 @@ use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 pub(crate) use self::board::{Board, Edit, View};
+use self::hooks::Hook;
 pub(crate) use self::pending::{Answer, PATIENCE, Pending};
-pub(crate) use self::records::{RECORD_STORE, Stored, encode};
+pub(crate) use self::records::{RECORD_STORE, Stored, decode_all, encode};
+use self::tallies::Tallies;
+pub(crate) use self::tallies::Vacancy;
 pub(crate) use self::writes::Tick;
 use self::writes::Writes;
 use crate::audit::ErasedSink;
@@ -42,6 +47,8 @@ pub(crate) struct Backends {
     pub(crate) audit: Option<Box<dyn ErasedSink>>,
     pub(crate) board: Board,
     pub(crate) writes: Writes,
+    pub(crate) approval_hooks: Vec<Hook>,
+    pending_tallies: Tallies,
     /// A read has waited for the sink in vain, and no event has been written since.
     sink_is_behind: AtomicBool,
     /// Each background task holds a receiver, so the channel is closed when none runs.
@@ -58,6 +65,8 @@ impl Default for Backends {
             records: Box::new(MemoryRecords::new()),
             digest_key: None,
             audit: None,
+            approval_hooks: Vec::new(),
+            pending_tallies: Tallies::default(),
             board: Board::default(),
             writes: Writes::default(),
             sink_is_behind: AtomicBool::new(false),

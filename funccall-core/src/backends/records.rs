@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Backends, Pending};
 use crate::ToolError;
-use crate::store::Record;
+use crate::store::{ApprovalQuery, Record};
 
 pub(crate) const RECORD_STORE: &str = "The record store";
 
@@ -56,16 +56,26 @@ impl Backends {
         &self,
         state: &str,
     ) -> Result<Vec<Stored<T>>, ToolError> {
-        let all = self.ask(RECORD_STORE, self.records.list(state)).await?;
-        let stored = all.len();
-        // During an upgrade, a newer replica's record must not hide all the others.
-        let readable: Vec<_> = all.into_iter().filter_map(|record| decode(record).ok()).collect();
-        if readable.len() < stored {
-            let count = stored - readable.len();
-            tracing::error!(target: "funccall", state, count, "unreadable records are left out of a listing");
-        }
-        Ok(readable)
+        Ok(decode_all(state, self.ask(RECORD_STORE, self.records.list(state)).await?))
     }
+
+    pub(crate) async fn list_pending(
+        &self,
+        query: &ApprovalQuery,
+    ) -> Result<Vec<Record>, ToolError> {
+        self.ask(RECORD_STORE, self.records.list_pending(query)).await
+    }
+}
+
+/// During an upgrade, a newer replica's record must not hide all the others.
+pub(crate) fn decode_all<T: DeserializeOwned>(state: &str, all: Vec<Record>) -> Vec<Stored<T>> {
+    let stored = all.len();
+    let readable: Vec<_> = all.into_iter().filter_map(|record| decode(record).ok()).collect();
+    if readable.len() < stored {
+        let count = stored - readable.len();
+        tracing::error!(target: "funccall", state, count, "unreadable records are left out of a listing");
+    }
+    readable
 }
 
 pub(super) fn decode<T: DeserializeOwned>(record: Record) -> Result<Stored<T>, ToolError> {

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use tokio::time::Instant;
 
 pub use self::progress::Progress;
-pub(crate) use self::scope::Scope;
+pub(crate) use self::scope::{ResumedEdit, Scope};
 pub(crate) use self::trail::{BodyCells, ChainEnd, Parting, Trail};
 use crate::Caller;
 use crate::text::random_id;

@@ -22,11 +22,19 @@ pub(crate) struct Scope {
     pub(crate) conversation: Option<Conversation>,
     /// The toolbox is in a tool's hands, not a model's.
     pub(crate) is_inner: bool,
+    pub(crate) resumed_edit: Option<ResumedEdit>,
     /// Only `Registry` knows its type, so that this module can stay below that one.
     pub(crate) registry: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) trace_id: OnceLock<String>,
     pub(crate) deadline: Option<Instant>,
     pub(crate) on_progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+/// Says that the toolbox's one call has arguments that an approver chose.
+#[derive(Clone, Copy)]
+pub(crate) struct ResumedEdit {
+    /// The edit is so recent that its approval may still be on its way to the store.
+    pub(crate) may_be_unfinished: bool,
 }
 
 impl Scope {
@@ -39,6 +47,7 @@ impl Scope {
             only_tagged: Vec::new(),
             conversation: None,
             is_inner: false,
+            resumed_edit: None,
             registry: None,
             trace_id: OnceLock::new(),
             deadline: None,

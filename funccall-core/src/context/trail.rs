@@ -18,6 +18,7 @@ pub(crate) struct Trail {
     pub(super) arguments: OnceLock<String>,
     pub(crate) conversions: OnceLock<String>,
     pub(crate) approver: OnceLock<String>,
+    pub(crate) request_id: OnceLock<String>,
     pub(crate) idempotency_key: OnceLock<String>,
     pub(crate) parting: Mutex<Parting>,
     /// The conversation's state by which `flow` judges the call.

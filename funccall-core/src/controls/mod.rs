@@ -2,6 +2,7 @@
 //!
 //! Every method asks for its permission first, and keeps an operator who has a tenant within it.
 
+mod audit;
 mod outcomes;
 mod plans;
 mod power;

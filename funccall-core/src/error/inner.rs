@@ -132,7 +132,9 @@ impl ToolError {
     /// Gives a request for approval the call that the app must send again.
     pub(crate) fn keep_for_resume(&mut self, call: &Call) {
         if let Some(request) = &mut self.0.approval {
-            request.call = Some(call.clone());
+            let mut call = call.clone();
+            call.request_id = (!request.editable.is_empty()).then(|| request.id.as_str().into());
+            request.call = Some(call);
         }
     }
 

@@ -89,6 +89,7 @@ impl Report<'_> {
         event.error = self.error.map(ToolError::code);
         event.guard = self.error.and_then(ToolError::guard);
         event.approver = context.trail_so_far().and_then(|trail| trail.approver.get().cloned());
+        event.request_id = context.trail_so_far().and_then(|trail| trail.request_id.get().cloned());
         event.held_for = context.trail_so_far().and_then(|trail| trail.held_for.get().cloned());
         event.idempotency_key = context.idempotency_key().map(Into::into);
         event.replay = matches!(self.outcome, Outcome::Replay);

@@ -265,7 +265,7 @@ impl RegistryBuilder {
         }
     }
 
-    fn with(mut self, change: impl FnOnce(&mut Backends)) -> Self {
+    pub(super) fn with(mut self, change: impl FnOnce(&mut Backends)) -> Self {
         change(&mut self.backends);
         self
     }

@@ -1,5 +1,6 @@
 //! The set of tools, and what they share.
 
+mod approvals;
 mod builder;
 mod labels;
 mod plans;

@@ -10,7 +10,9 @@ impl Registry {
     /// # Errors
     /// `Unavailable`, if the store is.
     pub async fn approvals(&self) -> Result<Vec<ApprovalRequest>, ToolError> {
-        approval::all_waiting(self.backends()).await
+        let mut all = approval::all_waiting(self.backends()).await?;
+        all.iter_mut().for_each(|request| self.note_editable(request));
+        Ok(all)
     }
 
     /// The calls, from any process that shares the store, whose outcome is unknown. Oldest first.

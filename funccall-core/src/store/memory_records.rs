@@ -5,7 +5,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Overloaded, Record, RecordStore};
+use super::memory_pending::{PendingIndex, Waiting};
+use super::{ApprovalQuery, Heading, Overloaded, Record, RecordStore};
 use crate::BoxError;
 
 const MAX_RECORDS: usize = 1_000_000;
@@ -31,12 +32,15 @@ struct Table {
     records: HashMap<Arc<str>, Written>,
     /// The key of each record that expires, soonest first, so that a full table is never scanned.
     expiries: BTreeSet<(Instant, Arc<str>)>,
+    pending: PendingIndex,
     max_records: usize,
 }
 
 struct Written {
     record: Record,
     at: Instant,
+    /// Its entry in the index, if it is a request that waits.
+    waiting: Option<Arc<Waiting>>,
 }
 
 impl MemoryRecords {
@@ -75,7 +79,7 @@ impl RecordStore for MemoryRecords {
         }
         let owned_key = table.remove(key);
         if let Some(new) = new {
-            let written = Written { record: new.clone(), at: now };
+            let written = Written { record: new.clone(), at: now, waiting: None };
             table.insert(owned_key.unwrap_or_else(|| key.into()), written);
         }
         Ok(true)
@@ -87,11 +91,26 @@ impl RecordStore for MemoryRecords {
         let live = in_state.filter(|written| written.is_live(now));
         Ok(live.map(|written| written.as_read(now)).collect())
     }
+
+    async fn list_pending(&self, query: &ApprovalQuery) -> Result<Vec<Record>, BoxError> {
+        let (table, now) = (self.0.lock(), Instant::now());
+        let found = table.pending.keys(query, now).filter_map(|key| table.records.get(key));
+        Ok(found.map(|written| written.as_read(now)).collect())
+    }
+
+    async fn count_pending(&self, query: &ApprovalQuery) -> Result<usize, BoxError> {
+        Ok(self.0.lock().pending.keys(query, Instant::now()).count())
+    }
 }
 
 impl Default for Table {
     fn default() -> Self {
-        Self { records: HashMap::new(), expiries: BTreeSet::new(), max_records: MAX_RECORDS }
+        Self {
+            records: HashMap::new(),
+            expiries: BTreeSet::new(),
+            pending: PendingIndex::default(),
+            max_records: MAX_RECORDS,
+        }
     }
 }
 
@@ -111,7 +130,11 @@ impl Table {
         )))
     }
 
-    fn insert(&mut self, key: Arc<str>, written: Written) {
+    fn insert(&mut self, key: Arc<str>, mut written: Written) {
+        if let Some(heading) = Heading::of(&written.record) {
+            let waiting = Arc::new(Waiting { key: key.clone(), heading, expiry: written.expiry() });
+            self.pending.insert(written.waiting.insert(waiting));
+        }
         if let Some(expiry) = written.expiry() {
             self.expiries.insert((expiry, key.clone()));
         }
@@ -121,6 +144,9 @@ impl Table {
     /// Returns the table's own copy of the key, if it had one.
     fn remove(&mut self, key: &str) -> Option<Arc<str>> {
         let (key, written) = self.records.remove_entry(key)?;
+        if let Some(waiting) = &written.waiting {
+            self.pending.remove(waiting);
+        }
         if let Some(expiry) = written.expiry() {
             self.expiries.remove(&(expiry, key.clone()));
         }
@@ -130,10 +156,12 @@ impl Table {
     fn sweep(&mut self, now: Instant) {
         for _ in 0..SWEEP_BATCH {
             match self.expiries.first() {
-                Some((expiry, key)) if *expiry <= now => self.records.remove(key),
+                Some((expiry, key)) if *expiry <= now => {
+                    let key = key.clone();
+                    self.remove(&key);
+                }
                 _ => return,
-            };
-            self.expiries.pop_first();
+            }
         }
     }
 }

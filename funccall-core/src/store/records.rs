@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use super::{ApprovalQuery, PENDING};
 use crate::BoxError;
 
 /// Keeps the records behind `idempotency` and `approval`.
@@ -25,6 +26,26 @@ pub trait RecordStore: Send + Sync + 'static {
 
     /// Every record in `state`, in any order.
     fn list(&self, state: &str) -> impl Future<Output = Result<Vec<Record>, BoxError>> + Send;
+
+    /// The first [`limit`](ApprovalQuery::limit) records in the state `pending` whose body has the
+    /// query's `tenant`, `caller` and `tool`, in the order of their positions, after its cursor. A
+    /// position is the text of the body's `expires_at` and then its `id`, compared as bytes.
+    ///
+    /// The default picks them from [`list`](Self::list). Override it if many requests may wait.
+    fn list_pending(
+        &self,
+        query: &ApprovalQuery,
+    ) -> impl Future<Output = Result<Vec<Record>, BoxError>> + Send {
+        async move { Ok(query.select(RecordStore::list(self, PENDING).await?)) }
+    }
+
+    /// How many records [`list_pending`](Self::list_pending) would give.
+    fn count_pending(
+        &self,
+        query: &ApprovalQuery,
+    ) -> impl Future<Output = Result<usize, BoxError>> + Send {
+        async move { Ok(RecordStore::list_pending(self, query).await?.len()) }
+    }
 }
 
 /// A store's refusal of an operation that it has not begun: it is full, busy or out of reach.
@@ -112,6 +133,8 @@ pub(crate) trait ErasedRecords: Send + Sync {
         new: Option<&'a Record>,
     ) -> Reply<'a, bool>;
     fn list<'a>(&'a self, state: &'a str) -> Reply<'a, Vec<Record>>;
+    fn list_pending<'a>(&'a self, query: &'a ApprovalQuery) -> Reply<'a, Vec<Record>>;
+    fn count_pending<'a>(&'a self, query: &'a ApprovalQuery) -> Reply<'a, usize>;
 }
 
 impl<S: RecordStore> ErasedRecords for S {
@@ -130,5 +153,13 @@ impl<S: RecordStore> ErasedRecords for S {
 
     fn list<'a>(&'a self, state: &'a str) -> Reply<'a, Vec<Record>> {
         Box::pin(async move { RecordStore::list(self, state).await })
+    }
+
+    fn list_pending<'a>(&'a self, query: &'a ApprovalQuery) -> Reply<'a, Vec<Record>> {
+        Box::pin(async move { RecordStore::list_pending(self, query).await })
+    }
+
+    fn count_pending<'a>(&'a self, query: &'a ApprovalQuery) -> Reply<'a, usize> {
+        Box::pin(async move { RecordStore::count_pending(self, query).await })
     }
 }

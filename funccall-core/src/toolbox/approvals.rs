@@ -1,15 +1,29 @@
-//! A toolbox in the hands of someone who decides held calls.
+//! A toolbox in the hands of someone who decides held calls, or waits for a decision.
 
-use crate::guards::approval::Desk;
-use crate::{ApprovalRequest, ToolError, Toolbox};
+use crate::guards::approval::{Desk, Parties};
+use crate::{ApprovalQuery, ApprovalRequest, ApprovalStatus, Caller, Page, ToolError, Toolbox};
 
 impl Toolbox {
-    /// The waiting requests that this caller may decide.
+    /// All the waiting requests that this caller may decide. Where there may be many, use
+    /// [`approvals_page`](Self::approvals_page).
     ///
     /// # Errors
     /// `Unavailable`, if the store or the policy is.
     pub async fn approvals(&self) -> Result<Vec<ApprovalRequest>, ToolError> {
-        self.desk().waiting().await
+        Ok(self.approvals_page(&ApprovalQuery::new().up_to(usize::MAX)).await?.into_items())
+    }
+
+    /// One page of the waiting requests that this caller may decide, soonest to expire first.
+    ///
+    /// # Errors
+    /// `Unavailable`, if the store or the policy is. `InvalidArguments`, for a malformed cursor.
+    pub async fn approvals_page(
+        &self,
+        query: &ApprovalQuery,
+    ) -> Result<Page<ApprovalRequest>, ToolError> {
+        let mut page = self.desk().page(query).await?;
+        page.items.iter_mut().for_each(|request| self.registry.note_editable(request));
+        Ok(page)
     }
 
     /// The waiting request with this id.
@@ -17,7 +31,21 @@ impl Toolbox {
     /// # Errors
     /// As for [`approve`](Self::approve).
     pub async fn approval(&self, id: &str) -> Result<ApprovalRequest, ToolError> {
-        self.desk().request(id).await
+        let mut request = self.desk().decidable(id).await?.body.into();
+        self.registry.note_editable(&mut request);
+        Ok(request)
+    }
+
+    /// What has become of a request. It is `None` once the request has been used or withdrawn, or
+    /// has expired. One that was rejected or edited says so until it expires.
+    ///
+    /// # Errors
+    /// `Forbidden`, unless this caller made it or may decide it. `Unavailable`, if the store or the
+    /// policy is.
+    pub async fn approval_status(&self, id: &str) -> Result<Option<ApprovalStatus>, ToolError> {
+        let mut status = self.desk().status(id).await?;
+        status.iter_mut().for_each(|status| self.registry.note_editable(&mut status.request));
+        Ok(status)
     }
 
     /// Approves a request as this caller. The tool runs when its call is sent again.
@@ -29,12 +57,48 @@ impl Toolbox {
         self.desk().approve(id).await
     }
 
+    /// Approves a request with other values for its [`editable`](ApprovalRequest::editable)
+    /// parameters. `changes` is a JSON object, such as `{"cents": 5000}`, which is converted and
+    /// validated as a model's arguments are. With no real change, this is [`approve`](Self::approve).
+    ///
+    /// The original call is rejected, and [`resume`](Self::resume) sends the new one in its place.
+    ///
+    /// # Errors
+    /// As for `approve`. `InvalidArguments`, if a value does not fit, another parameter would
+    /// change, or the new call has been rejected before. The request then still waits.
+    pub async fn approve_with(&self, id: &str, changes: &str) -> Result<(), ToolError> {
+        let desk = self.desk();
+        let request = desk.decidable(id).await?;
+        let tool = self.registry.shared().table.find(&request.body.tool);
+        let by = request.body.by.as_deref();
+        let editing =
+            tool.as_ref().and_then(|tool| Some((tool, tool.guards.approval.editing(by)?)));
+        let Some((tool, options)) = editing else {
+            return Err(ToolError::invalid_arguments("This request has no editable parameter."));
+        };
+        let tenant = request.body.tenant.clone().unwrap_or_default();
+        let caller = Caller::new(request.body.caller.as_str()).with_tenant(tenant);
+        let parties =
+            Parties { backends: desk.backends, tool: &tool.info, options, caller: &caller };
+        desk.approve_with(request, parties, &tool.parse, changes).await
+    }
+
     /// Rejects a request as this caller. Until it expires, the same call is refused with `reason`.
     ///
     /// # Errors
     /// As for [`approve`](Self::approve).
     pub async fn reject(&self, id: &str, reason: &str) -> Result<(), ToolError> {
         self.desk().reject(id, reason).await
+    }
+
+    /// Takes back one of this caller's requests, with any approval of it that is still unused. To
+    /// send its call again makes a new request.
+    ///
+    /// # Errors
+    /// `Forbidden`, if it is someone else's. `Conflict`, if it has expired, or been rejected or
+    /// used. `Unavailable`, if the store is.
+    pub async fn withdraw(&self, id: &str) -> Result<(), ToolError> {
+        self.desk().withdraw(id).await
     }
 
     fn desk(&self) -> Desk<'_> {

@@ -7,6 +7,7 @@ mod list;
 mod lookup;
 mod narrow;
 mod respond;
+mod resume;
 mod turn;
 
 use std::fmt;

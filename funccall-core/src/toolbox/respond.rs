@@ -77,19 +77,7 @@ impl Toolbox {
         ReplyStream { toolbox: self.clone(), format, reader }
     }
 
-    /// Sends a call again, once a person has approved it, as if the model had just made it. The
-    /// turn holds that call under a new id, and its result, ready for the history.
-    ///
-    /// A call from a reply keeps the reasoning and signatures that came with it, and they go back
-    /// with it if `format` is that reply's.
-    ///
-    /// # Errors
-    /// If the call is past the limit on a reply's size.
-    pub async fn resume(&self, format: Format, call: &Call) -> Result<Turn, ReplyError> {
-        self.respond(format, &format.repeat(call)).await
-    }
-
-    async fn run_reply(&self, format: Format, mut reply: Reply) -> Turn {
+    pub(super) async fn run_reply(&self, format: Format, mut reply: Reply) -> Turn {
         let calls = self.run_batch(Some(format), &mut reply.calls).await;
         Turn::new(format, reply, calls, self.settings())
     }

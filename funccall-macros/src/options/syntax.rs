@@ -99,6 +99,8 @@ pub(super) struct Settings<'a> {
     keys: &'static [&'static str],
     seen: Vec<&'static str>,
     needs_comma: bool,
+    /// The key that is written `key(a, b)`, with no `=`.
+    list: Option<&'static str>,
 }
 
 impl<'a> Settings<'a> {
@@ -109,7 +111,18 @@ impl<'a> Settings<'a> {
     ) -> Result<Self> {
         let inside;
         parenthesized!(inside in input);
-        Ok(Self { inside, position: option.position, keys, seen: Vec::new(), needs_comma: false })
+        Ok(Self {
+            inside,
+            position: option.position,
+            keys,
+            seen: Vec::new(),
+            needs_comma: false,
+            list: None,
+        })
+    }
+
+    pub(super) fn with_list(self, key: &'static str) -> Self {
+        Self { list: Some(key), ..self }
     }
 
     /// The next key, with its `=`.
@@ -125,7 +138,9 @@ impl<'a> Settings<'a> {
             return Err(key.error(format!("`{}` is given twice: remove one", key.name)));
         }
         self.seen.push(key.name);
-        self.inside.parse::<Token![=]>()?;
+        if self.list != Some(key.name) {
+            self.inside.parse::<Token![=]>()?;
+        }
         Ok(Some(key))
     }
 

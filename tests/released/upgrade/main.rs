@@ -7,6 +7,7 @@ mod common;
 mod servers;
 #[path = "../../stores/urls.rs"]
 mod urls;
+mod workflow;
 
 mod old {
     use released as library;

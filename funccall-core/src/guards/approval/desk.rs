@@ -3,79 +3,132 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::listing::Pager;
 use super::record::{ApprovalRecord, Decision, store_key};
 use crate::arguments::redact::without_sensitive_keys;
 use crate::audit::{AuditEvent, AuditKind};
 use crate::backends::{Backends, Stored};
 use crate::context::Scope;
 use crate::guards::auth;
-use crate::{Access, ApprovalRequest, ErrorCode, Need, ToolError};
+use crate::store::ApprovalQuery;
+use crate::{Access, ApprovalRequest, ApprovalState, ApprovalStatus};
+use crate::{ErrorCode, Need, Page, ToolError};
 
-/// Every request that waits, in all tenants, soonest to expire first.
-pub(crate) async fn all_waiting(backends: &Backends) -> Result<Vec<ApprovalRequest>, ToolError> {
-    let stored = backends.list::<ApprovalRecord>("pending").await?;
-    let mut all: Vec<ApprovalRequest> = stored.into_iter().map(|one| one.body.into()).collect();
-    all.sort_by(|a, b| (a.expires_at, &a.id).cmp(&(b.expires_at, &b.id)));
-    Ok(all)
+/// What has become of the request with this id, if it is still stored.
+pub(crate) async fn status(
+    backends: &Backends,
+    id: &str,
+) -> Result<Option<ApprovalStatus>, ToolError> {
+    Ok(stored(backends, id).await?.map(|found| found.body.into()))
 }
 
-/// One person, who may decide some requests.
+async fn stored(
+    backends: &Backends,
+    id: &str,
+) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+    let found = backends.read::<ApprovalRecord>(&store_key(id)).await?;
+    Ok(found.filter(|found| found.body.id == id))
+}
+
+/// One person, who may decide some requests, and withdraw their own.
 pub(crate) struct Desk<'a> {
     pub(crate) backends: &'a Arc<Backends>,
     pub(crate) scope: &'a Scope,
 }
 
 impl Desk<'_> {
-    pub(crate) async fn waiting(&self) -> Result<Vec<ApprovalRequest>, ToolError> {
-        self.decidable_among(all_waiting(self.backends).await?).await
+    pub(crate) async fn page(
+        &self,
+        query: &ApprovalQuery,
+    ) -> Result<Page<ApprovalRequest>, ToolError> {
+        let tenant = self.scope.caller.tenant().unwrap_or("");
+        if query.tenant().is_some_and(|asked| asked != tenant) {
+            return Ok(Page::new(Vec::new(), None));
+        }
+        let mut pager = Pager::new(self.backends, query.clone().with_tenant(tenant))?;
+        while let Some(batch) = pager.read().await? {
+            pager.keep(self.decidable_among(batch).await?);
+        }
+        Ok(pager.finish())
     }
 
-    pub(crate) async fn request(&self, id: &str) -> Result<ApprovalRequest, ToolError> {
-        Ok(self.decidable(id).await?.body.into())
+    pub(crate) async fn status(&self, id: &str) -> Result<Option<ApprovalStatus>, ToolError> {
+        let Some(status) = status(self.backends, id).await? else { return Ok(None) };
+        if self.has_made(&status.request) || self.may_decide(status.request.clone()).await? {
+            return Ok(Some(status));
+        }
+        Err(ToolError::forbidden("Only the caller, and those who may decide it, may see this."))
     }
 
     pub(crate) async fn approve(&self, id: &str) -> Result<(), ToolError> {
-        self.decide(id, Decision::Approved, None).await
+        self.decide(self.decidable(id).await?, Decision::Approved, None).await
     }
 
     pub(crate) async fn reject(&self, id: &str, reason: &str) -> Result<(), ToolError> {
-        self.decide(id, Decision::Rejected, Some(reason.into())).await
+        self.decide(self.decidable(id).await?, Decision::Rejected, Some(reason.into())).await
     }
 
-    async fn decide(
+    pub(super) async fn decide(
         &self,
-        id: &str,
+        Stored { body, record: pending }: Stored<ApprovalRecord>,
         state: Decision,
         reason: Option<String>,
     ) -> Result<(), ToolError> {
-        let Stored { body, record: pending } = self.decidable(id).await?;
         let decided_by = Some(self.scope.caller.id().into());
         let body = ApprovalRecord { state, reason, decided_by, ..body };
         // A decision does not give the request more time.
-        let decided = body.encode(pending.ttl());
+        let (key, decided) = (store_key(&body.id), Some(body.encode(pending.ttl())));
         // Of two people who decide at once, the second finds the record changed.
-        if !self.backends.replace(&store_key(id), Some(&pending), Some(&decided)).await? {
+        let status = body.clone().into();
+        if !self.backends.replace_and_announce(key, Some(pending), decided, status).await? {
             return Err(not_waiting());
         }
         let kind =
             if state == Decision::Approved { AuditKind::Approved } else { AuditKind::Rejected };
+        self.backends.audit(self.event(kind, &body)).await;
+        Ok(())
+    }
+
+    /// A rejection stays, or to withdraw and ask again would get round it.
+    pub(crate) async fn withdraw(&self, id: &str) -> Result<(), ToolError> {
+        let asked = stored(self.backends, id).await?.ok_or_else(not_open)?;
+        let status = ApprovalStatus::from(asked.body.clone());
+        if !self.has_made(&status.request) {
+            return Err(ToolError::forbidden("Only the caller may withdraw this."));
+        }
+        let open = match &asked.body.edited_to {
+            Some(edit) => stored(self.backends, &edit.request).await?,
+            None => Some(asked),
+        };
+        let Stored { body, record } =
+            open.filter(|open| open.body.state != Decision::Rejected).ok_or_else(not_open)?;
+        let status = ApprovalStatus { state: ApprovalState::Withdrawn, ..status };
+        let key = store_key(&body.id);
+        if !self.backends.replace_and_announce(key, Some(record), None, status).await? {
+            return Err(not_open());
+        }
+        self.backends.audit(self.event(AuditKind::Withdrawn, &body)).await;
+        Ok(())
+    }
+
+    pub(super) fn event(&self, kind: AuditKind, body: &ApprovalRecord) -> AuditEvent {
         let mut event =
             AuditEvent::about(kind, Some(&body.tool), Some(&body.caller), body.tenant.as_deref());
         let sensitive_keys = &self.backends.settings.sensitive_keys;
         event.arguments = Some(without_sensitive_keys(&body.arguments, sensitive_keys));
-        event.approver = body.decided_by;
+        event.approver = body.decided_by.clone();
+        event.request_id = Some(body.first_id().into());
+        event.edited = body.edited_to.is_some() || body.edited_from.is_some();
         event.trace_id = Some(self.scope.trace_id().into());
-        self.backends.audit(event).await;
-        Ok(())
+        event
     }
 
     /// The request with this id, if it waits and this person may decide it.
-    async fn decidable(&self, id: &str) -> Result<Stored<ApprovalRecord>, ToolError> {
-        let found = self.backends.read::<ApprovalRecord>(&store_key(id)).await?;
-        let found = found
-            .filter(|found| found.body.id == id && found.body.state == Decision::Pending)
-            .ok_or_else(not_waiting)?;
-        if self.decidable_among(vec![found.body.clone().into()]).await?.is_empty() {
+    pub(crate) async fn decidable(&self, id: &str) -> Result<Stored<ApprovalRecord>, ToolError> {
+        let found = stored(self.backends, id).await?;
+        let found =
+            found.filter(|found| found.body.state == Decision::Pending).ok_or_else(not_waiting)?;
+        if !self.may_decide(found.body.clone().into()).await? {
             return Err(ToolError::forbidden(match &found.body.by {
                 Some(by) => format!(
                     "Only someone else in the caller's tenant, with `{by}`, may decide this."
@@ -84,6 +137,10 @@ impl Desk<'_> {
             }));
         }
         Ok(found)
+    }
+
+    async fn may_decide(&self, request: ApprovalRequest) -> Result<bool, ToolError> {
+        Ok(!self.decidable_among(vec![request]).await?.is_empty())
     }
 
     async fn decidable_among(
@@ -99,10 +156,15 @@ impl Desk<'_> {
 
     /// With `by`, a second person decides. Without it, the caller confirms their own call.
     fn is_the_right_person(&self, request: &ApprovalRequest) -> bool {
-        let person = &self.scope.caller;
-        let is_the_caller = request.caller() == person.id();
-        let has_the_role = if request.by.is_some() { !is_the_caller } else { is_the_caller };
-        person.is_signed_in() && request.tenant() == person.tenant() && has_the_role
+        self.shares_tenant(request) && self.has_made(request) == request.by.is_none()
+    }
+
+    fn has_made(&self, request: &ApprovalRequest) -> bool {
+        self.shares_tenant(request) && request.caller() == self.scope.caller.id()
+    }
+
+    fn shares_tenant(&self, request: &ApprovalRequest) -> bool {
+        self.scope.caller.is_signed_in() && request.tenant() == self.scope.caller.tenant()
     }
 
     /// Asks the policy once, however many requests name each permission.
@@ -119,9 +181,16 @@ impl Desk<'_> {
     }
 }
 
-fn not_waiting() -> ToolError {
+pub(super) fn not_waiting() -> ToolError {
     ToolError::new(
         ErrorCode::Conflict,
         "No such request is waiting. It may have expired or been decided.",
+    )
+}
+
+fn not_open() -> ToolError {
+    ToolError::new(
+        ErrorCode::Conflict,
+        "No such request can be withdrawn. It may have expired, or been rejected or used.",
     )
 }

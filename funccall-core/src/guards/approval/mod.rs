@@ -15,21 +15,31 @@
 //! ```
 //!
 //! In every state the record expires at the time that was set when the call first asked. Each
-//! arrow is one compare-and-swap, so of two calls or two people who race, one wins.
+//! arrow is one compare-and-swap, so of two calls or two people who race, one wins. The caller
+//! may withdraw a request that is pending or approved, which deletes it. `edit` has its own diagram.
 
 mod asking;
+mod binding;
+mod caps;
+mod changed_arguments;
 mod desk;
+mod edit;
+mod listing;
 mod options;
 mod record;
 mod require;
 mod spellings;
 mod ticket;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::desk::{Desk, all_waiting};
+pub(crate) use self::binding::Parties;
+pub(crate) use self::desk::{Desk, status};
+pub(crate) use self::edit::Replacement;
+pub(crate) use self::listing::{all_waiting, page_of_waiting};
 pub use self::options::Approval;
 pub(crate) use self::options::Condition;
 pub(crate) use self::ticket::Spending;
@@ -37,6 +47,7 @@ use super::changes::{Changes, Risk, duration, json};
 use super::setup::Setup;
 use super::{Guards, Rules, Stage};
 use crate::duration::millis;
+use crate::text::quoted;
 
 #[derive(Default)]
 pub(crate) struct Approvals(Option<Approval>);
@@ -49,6 +60,11 @@ impl Guards {
         self.approval.0 =
             Some(Approval { source: source.map(Into::into), by: by.map(Into::into), ttl, ..usual });
     }
+
+    /// The `editable` of the attribute's `approval`, which is stated first.
+    pub fn editable(&mut self, parameters: &[&str]) {
+        self.approval.0 = self.approval.0.take().map(|approval| approval.editable(parameters));
+    }
 }
 
 impl Approvals {
@@ -59,6 +75,16 @@ impl Approvals {
     pub(crate) fn options(&self) -> Option<&Approval> {
         self.0.as_ref()
     }
+
+    /// The options, if some parameter is editable.
+    pub(crate) fn with_editable(&self) -> Option<&Approval> {
+        self.0.as_ref().filter(|options| !options.editable.is_empty())
+    }
+
+    /// The same, if a request that `by` decides is this guard's, and not just `flow`'s.
+    pub(crate) fn editing(&self, by: Option<&str>) -> Option<&Approval> {
+        self.with_editable().filter(|options| options.by.as_deref() == by)
+    }
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -66,6 +92,8 @@ pub(crate) struct ApprovalEntry {
     when: Option<String>,
     by: Option<String>,
     ttl_ms: u64,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    editable: BTreeSet<String>,
 }
 
 impl Rules for Approvals {
@@ -83,10 +111,29 @@ impl Rules for Approvals {
         if options.by.as_ref().is_some_and(|by| by.trim().is_empty()) {
             setup.refuse("its approval must not be by a blank permission");
         }
+        let Some(contract) = setup.contract.filter(|_| !options.editable.is_empty()) else {
+            return;
+        };
+        // The new call is made from the stored request, which has no secret.
+        if contract.has_secrets() {
+            setup.refuse("it has a secret argument, so its approval cannot have `editable`");
+        }
+        for name in &options.editable {
+            if !setup.is_derived && contract.schema()["properties"].get(name).is_none() {
+                let name = quoted(name);
+                setup.refuse(format!(
+                    "its `editable` names {name}, which is not one of its properties"
+                ));
+            }
+        }
     }
 
     fn words(&self) -> Vec<String> {
-        self.0.iter().map(|_| "approval".into()).collect()
+        let words = |options: &Approval| match Vec::from_iter(options.editable.iter().cloned()) {
+            editable if editable.is_empty() => "approval".into(),
+            editable => format!("approval editable({})", editable.join(", ")),
+        };
+        self.0.iter().map(words).collect()
     }
 
     fn entry(&self) -> Self::Entry {
@@ -94,6 +141,7 @@ impl Rules for Approvals {
             when: options.source.clone(),
             by: options.by.clone(),
             ttl_ms: millis(options.ttl),
+            editable: options.editable.clone(),
         })
     }
 
@@ -117,5 +165,8 @@ impl Rules for Approvals {
         );
         let risk = Risk::looser_if(new.ttl_ms > old.ttl_ms);
         changes.note(risk, "approval ttl", duration(old.ttl_ms), duration(new.ttl_ms));
+        // An approver alone then chooses the value.
+        let risk = Risk::looser_if(!new.editable.is_subset(&old.editable));
+        changes.note(risk, "approval editable", json(&old.editable), json(&new.editable));
     }
 }

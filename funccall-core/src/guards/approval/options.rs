@@ -1,5 +1,6 @@
 //! `approval(…)` as a value, for run-time tools.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,11 +20,12 @@ pub struct Approval {
     pub(crate) when: Option<Condition>,
     pub(crate) by: Option<String>,
     pub(crate) ttl: Duration,
+    pub(crate) editable: BTreeSet<String>,
 }
 
 impl Default for Approval {
     fn default() -> Self {
-        Self { source: None, when: None, by: None, ttl: DAY }
+        Self { source: None, when: None, by: None, ttl: DAY, editable: BTreeSet::new() }
     }
 }
 
@@ -45,6 +47,14 @@ impl Approval {
     pub fn ttl(self, ttl: Duration) -> Self {
         Self { ttl, ..self }
     }
+
+    /// An approver may [change](crate::Toolbox::approve_with) these parameters, and no others. The
+    /// tool must have no secret.
+    #[must_use]
+    pub fn editable(mut self, parameters: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.editable.extend(parameters.into_iter().map(|name| name.as_ref().to_owned()));
+        self
+    }
 }
 
 impl fmt::Debug for Approval {
@@ -52,6 +62,7 @@ impl fmt::Debug for Approval {
         f.debug_struct("Approval")
             .field("when", &self.source)
             .field("by", &self.by)
+            .field("editable", &self.editable)
             .finish_non_exhaustive()
     }
 }

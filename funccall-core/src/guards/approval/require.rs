@@ -2,15 +2,16 @@
 
 use super::asking::Asking;
 use super::record::{ApprovalRecord, Decision, store_key};
-use super::ticket::Ticket;
+use super::ticket::{Ticket, gone};
 use super::{Approval, Approvals};
 use crate::backends::Stored;
+use crate::context::ResumedEdit;
 use crate::duration::DAY;
 use crate::guards::CallRef;
 use crate::guards::flow::{self, Judgement};
 use crate::handler::Facts;
 use crate::text::excerpt;
-use crate::{ErrorCode, Guard, Hold, ToolError};
+use crate::{ApprovalRequest, ErrorCode, Guard, Hold, ToolError};
 
 const WAITING: &str = "This call waits for a person's approval, and has not run. Tell the user. \
                        Do not repeat it, split it or try variations.";
@@ -30,7 +31,16 @@ impl Approvals {
         judgement: Judgement,
         text: &str,
     ) -> Result<Option<Ticket>, ToolError> {
-        match (self.0.as_ref().filter(|_| !facts.is_exempt_from_approval), judgement) {
+        let mut is_exempt = facts.is_exempt_from_approval;
+        // What an approver chose runs only by spending their approval, whatever `when` says.
+        if let Some(own) = self.with_editable() {
+            let scope = call.context.scope();
+            if let Some(edit) = scope.resumed_edit.filter(|_| !scope.is_inner) {
+                return Asking::new(call, own, text)?.for_edit(edit).await.map(Some);
+            }
+            is_exempt = is_exempt && !Asking::new(call, own, text)?.is_marked().await?;
+        }
+        match (self.0.as_ref().filter(|_| !is_exempt), judgement) {
             // Where the tool's own approval applies, that one request serves both.
             (Some(own), Judgement::Held(hold)) => {
                 Asking::new(call, own, text)?.hold(hold).await.map(Some)
@@ -55,6 +65,19 @@ impl Approvals {
 }
 
 impl Asking<'_> {
+    /// It makes no request: the app would keep the new call, and an older replica could run that.
+    async fn for_edit(&self, edit: ResumedEdit) -> Result<Ticket, ToolError> {
+        // The mark is written last, so once it has been seen, a missing approval is a used one.
+        let is_unfinished = edit.may_be_unfinished && !self.is_marked().await?;
+        match self.find().await?.filter(|request| !is_pending(request)) {
+            Some(request) => self.obey(request),
+            None if is_unfinished => {
+                Err(ToolError::unavailable("The changed call's approval", "it is not stored yet"))
+            }
+            None => Err(gone()),
+        }
+    }
+
     /// A stored request decides first, so that a rejected call stays rejected even once its values
     /// are known.
     async fn for_flow(&self, judgement: Judgement) -> Result<Option<Ticket>, ToolError> {
@@ -109,11 +132,12 @@ impl Asking<'_> {
         if let Some(person) = &request.body.decided_by {
             self.call.context.trail().approver.get_or_init(|| person.clone());
         }
+        self.call.context.trail().request_id.get_or_init(|| request.body.first_id().into());
         match request.body.state {
             Decision::Approved => Ok(Ticket::new(self.call.backends, request)),
             Decision::Pending => {
-                Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING)
-                    .awaiting(request.body.into()))
+                let request = ApprovalRequest { editable: self.editable(), ..request.body.into() };
+                Err(ToolError::new(ErrorCode::ApprovalRequired, WAITING).awaiting(request))
             }
             Decision::Rejected => {
                 let reason = excerpt(request.body.reason.as_deref().unwrap_or(""), LONGEST_REASON);

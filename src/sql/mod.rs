@@ -1,13 +1,20 @@
-//! What the SQLite and PostgreSQL stores share: the record table, and how a row is read.
+//! What the SQLite and PostgreSQL stores share: their tables, and how a row is read.
 //!
 //! Each store spells out its own statements. Every write is a single one, which is what makes it
 //! atomic, and every time is the database's own, in milliseconds since 1970.
+
+pub(crate) mod audit;
+mod batches;
+pub(crate) mod pending;
+mod text;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+pub(crate) use self::batches::Batches;
+pub(crate) use self::text::{Sql, Value};
 use crate::store::Record;
 
 const SWEEP_EVERY: Duration = Duration::from_secs(60);

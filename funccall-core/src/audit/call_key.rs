@@ -1,0 +1,28 @@
+//! What ties the events of one call together.
+
+use super::{AuditEvent, AuditKind};
+use crate::digest::Digest;
+
+impl AuditEvent {
+    /// What the events of one call share, in characters that are safe in a URL. A held call, the
+    /// decision on it and its later run count as one call. So do equal calls with no id from a
+    /// provider, under one trace id.
+    ///
+    /// For `Resolved` and `Freed`, which belong to a key and not to a call, it is the idempotency key.
+    pub fn call_key(&self) -> String {
+        let is_settling = matches!(self.kind(), AuditKind::Resolved | AuditKind::Freed);
+        if let Some(key) = self.request_id().or(self.idempotency_key().filter(|_| is_settling)) {
+            return key.into();
+        }
+        let parts = [
+            self.tenant(),
+            self.caller(),
+            self.trace_id(),
+            self.call_id(),
+            self.tool(),
+            self.arguments(),
+        ];
+        // The SQL sinks store this, so a change would part the calls that span an upgrade.
+        format!("{:032x}", Digest::of(&parts.map(Option::unwrap_or_default)).short())
+    }
+}

@@ -1,0 +1,143 @@
+//! Where the request for one call is stored, whichever way the call is spelt.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures_util::future::try_join_all;
+
+use super::Approval;
+use super::record::{ApprovalRecord, Decision, Pointer, mark_key, pointer_key, store_key};
+use super::spellings::Spellings;
+use crate::backends::{Backends, Stored};
+use crate::digest::{Digest, Kinds};
+use crate::text::random_id;
+use crate::version::Version;
+use crate::{Caller, ToolError, ToolInfo};
+
+/// One caller's calls to one tool.
+#[derive(Clone, Copy)]
+pub(crate) struct Parties<'a> {
+    pub(crate) backends: &'a Arc<Backends>,
+    pub(crate) tool: &'a ToolInfo,
+    pub(crate) options: &'a Approval,
+    pub(crate) caller: &'a Caller,
+}
+
+/// A request binds the tool, the caller, the approver and the arguments, and nothing less.
+pub(super) struct Binding<'a> {
+    pub(super) parties: Parties<'a>,
+    /// The validated arguments.
+    text: &'a str,
+    spellings: Spellings,
+}
+
+impl<'a> Binding<'a> {
+    pub(super) fn new(parties: Parties<'a>, text: &'a str) -> Result<Self, ToolError> {
+        let sent = parties.tool.contract.canonical(text, &parties.backends.settings)?;
+        Ok(Self { parties, text, spellings: Spellings::of(parties.tool, &sent) })
+    }
+
+    pub(super) fn is_same_call(&self, other: &Binding<'_>) -> bool {
+        if self.parties.tool.contract.source().reading.has_null_default {
+            return self.spellings.as_sent == other.spellings.as_sent;
+        }
+        self.spellings.shortest == other.spellings.shortest
+    }
+
+    fn digests(&self, arguments: &str) -> Kinds {
+        let Parties { backends, tool, options, caller } = self.parties;
+        let (tenant, by) = (caller.tenant().unwrap_or(""), options.by.as_deref().unwrap_or(""));
+        let parts = ["approval", tool.name(), tenant, caller.id(), by, arguments];
+        Digest::both_kinds(backends.digest_key.as_deref(), tool.contract.has_secrets(), &parts)
+    }
+
+    /// Looks under each spelling and both kinds of digest, since the tool may have changed.
+    pub(super) async fn find(&self) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        let direct = self.spellings.likely.iter().flat_map(|spelling| self.digests(spelling).all());
+        let direct = try_join_all(direct.map(|digest| self.read(digest)));
+        let pointers = self.digests(&self.spellings.shortest).all();
+        let pointers = pointers.filter(|_| self.parties.tool.is_derived);
+        let pointed_to = try_join_all(pointers.map(|digest| self.follow(digest)));
+        let (direct, pointed_to) = tokio::try_join!(direct, pointed_to)?;
+        // An older release may have stored several. Then a rejection outweighs the others.
+        let weight = |found: &Stored<ApprovalRecord>| match found.body.state {
+            Decision::Rejected => 0,
+            Decision::Approved => 1,
+            Decision::Pending => 2,
+        };
+        Ok(direct
+            .into_iter()
+            .chain(pointed_to)
+            .flatten()
+            .filter(|found| self.is_bound_by(found))
+            .min_by_key(weight))
+    }
+
+    /// A rejection binds every spelling. An approval does so only where no spelling can mean
+    /// something else, as `null` does to an `Option<Option<T>>`.
+    fn is_bound_by(&self, request: &Stored<ApprovalRecord>) -> bool {
+        let is_as_sent = |digest: String| request.body.id.starts_with(&digest);
+        request.body.state == Decision::Rejected
+            || !self.parties.tool.contract.source().reading.has_null_default
+            || self.digests(&self.spellings.as_sent).all().any(is_as_sent)
+    }
+
+    async fn read(&self, digest: String) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        self.parties.backends.read(&store_key(&digest)).await
+    }
+
+    async fn follow(&self, digest: String) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        match self.parties.backends.read::<Pointer>(&pointer_key(&digest)).await? {
+            Some(pointer) => self.read(pointer.body.request).await,
+            None => Ok(None),
+        }
+    }
+
+    /// A new pending request, not yet stored.
+    pub(super) fn draft(&self) -> ApprovalRecord {
+        let Parties { backends, tool, options, caller } = self.parties;
+        ApprovalRecord {
+            version: Version,
+            id: format!("{}-{}", self.digests(&self.spellings.as_sent).written, random_id()),
+            state: Decision::Pending,
+            tool: tool.name.clone(),
+            caller: caller.id().into(),
+            tenant: caller.tenant().map(Into::into),
+            arguments: tool.contract.stored(self.text, &backends.settings).0,
+            by: options.by.clone(),
+            expires_at: SystemTime::now() + options.ttl,
+            decided_by: None,
+            reason: None,
+            hold: None,
+            edited_to: None,
+            edited_from: None,
+        }
+    }
+
+    /// Leaves a pointer under the shortest spelling. Do it first, so that no request is ever stored
+    /// without one. Returns the request of another spelling instead, if one has been made meanwhile.
+    pub(super) async fn leave_pointer(&self) -> Result<Option<Stored<ApprovalRecord>>, ToolError> {
+        if self.spellings.as_sent == self.spellings.shortest {
+            return Ok(None);
+        }
+        let Parties { backends, options, .. } = self.parties;
+        let key = pointer_key(&self.digests(&self.spellings.shortest).written);
+        let old = backends.read::<Pointer>(&key).await?;
+        if let Some(old) = &old
+            && let Some(request) = self.read(old.body.request.clone()).await?
+            && self.is_bound_by(&request)
+        {
+            return Ok(Some(request));
+        }
+        let new = Pointer::to(&self.digests(&self.spellings.as_sent).written, options.ttl);
+        if backends.replace(&key, old.as_ref().map(|old| &old.record), Some(&new)).await? {
+            return Ok(None);
+        }
+        self.find().await
+    }
+
+    /// Where it is noted that an approver chose these arguments.
+    pub(super) fn mark_key(&self) -> String {
+        mark_key(&self.digests(&self.spellings.shortest).written)
+    }
+}

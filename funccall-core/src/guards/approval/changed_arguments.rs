@@ -1,0 +1,67 @@
+//! Applies an approver's changes to a request's arguments, and holds them to the tool's rules.
+
+use std::collections::BTreeMap;
+
+use super::binding::Parties;
+use crate::ToolError;
+use crate::arguments::json::Json;
+use crate::arguments::parse;
+use crate::handler::Parse;
+use crate::text::quoted;
+
+/// All the new arguments, validated as a model's would be.
+pub(super) fn apply(
+    Parties { backends, tool, options, .. }: Parties<'_>,
+    read_typed: &Parse,
+    original: &str,
+    changes: &str,
+) -> Result<String, ToolError> {
+    let (contract, settings) = (&tool.contract, &backends.settings);
+    let check_size = |text: &str| match settings.max_argument_bytes {
+        limit if text.len() <= limit => Ok(()),
+        limit => Err(ToolError::invalid_arguments(format_args!(
+            "The changed arguments are longer than the limit of {limit} bytes."
+        ))),
+    };
+    check_size(changes)?;
+    let mut merged = members(original, settings.max_depth)?;
+    for (name, value) in members(changes, settings.max_depth)? {
+        merged.insert(name, value);
+    }
+    let text =
+        contract.tidy(&Json::Object(merged.into_iter().collect()).to_string(), settings)?.text;
+    check_size(&text)?;
+    read_typed(&text).map_err(|error| contract.refused_by_type(&text, &error, settings))?;
+
+    // Compared after conversion, so that no other spelling of a name or a value gets by.
+    let settled = |text: &str| {
+        let mut arguments = contract.canonical(text, settings)?;
+        if tool.is_derived && !contract.source().reading.has_null_default {
+            contract.drop_defaults(&mut arguments);
+        }
+        members(&arguments.to_string(), settings.max_depth)
+    };
+    let (old, new) = (settled(original)?, settled(&text)?);
+    let is_wrongly_changed =
+        |name: &&String| old.get(*name) != new.get(*name) && !options.editable.contains(*name);
+    match old.keys().chain(new.keys()).find(is_wrongly_changed) {
+        None => Ok(text),
+        Some(name) => {
+            let editable: Vec<_> = options.editable.iter().map(|name| quoted(name)).collect();
+            Err(ToolError::invalid_arguments(format_args!(
+                "{} cannot be changed. An approver may change only {}.",
+                quoted(name),
+                editable.join(", ")
+            )))
+        }
+    }
+}
+
+fn members(text: &str, depth: usize) -> Result<BTreeMap<String, Json>, ToolError> {
+    match parse::value(text, depth, &mut Vec::new()) {
+        Ok(Json::Object(members)) => Ok(members.into_iter().collect()),
+        _ => Err(ToolError::invalid_arguments(
+            "The changes must be one JSON object, with a new value for each parameter.",
+        )),
+    }
+}
