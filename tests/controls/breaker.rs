@@ -216,3 +216,17 @@ fn a_run_time_breaker_with_a_mistake_is_refused() {
         .build();
     assert_has(error.unwrap_err().to_string(), &["at least one failure", "above zero"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_breakers_of_callers_who_never_came_back_are_forgotten() {
+    let tool = scripted("ship", &Runs::default()).breaker(Breaker::new(Per::Caller).failures(1));
+    let registry = with_tool(tool);
+    for id in 0..1023 {
+        end(&member(&id.to_string(), "acme", &registry), &["transient"]).await;
+    }
+    advance(ms(630_000)).await;
+    for id in ["alice", "bob"] {
+        end(&member(id, "acme", &registry), &["transient"]).await;
+    }
+    assert_eq!(olga(&registry).tools().await.unwrap()[0].breaker().unwrap().open(), 2);
+}

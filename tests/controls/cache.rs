@@ -63,6 +63,28 @@ mod typed {
         runs.note(json!([context.attempt(), words, page, sort]))
     }
 
+    /// Count orders.
+    #[tool(auth(signed_in), read_only, cache(per = tool))]
+    async fn count(filter: Filter) -> String {
+        format!("{filter:?}")
+    }
+
+    #[derive(Debug, serde::Deserialize, schemars::JsonSchema)]
+    enum Filter {
+        Open(()),
+        Closed(()),
+    }
+
+    #[tokio::test]
+    async fn variants_that_hold_only_null_are_told_apart() {
+        let builder = Registry::builder().tools(funccall::tools!(self)).state(Runs::default());
+        let alice = member("alice", "acme", &builder.build().unwrap());
+        for variant in ["Open", "Closed"] {
+            let output = call(&alice, "count", json!({"filter": {variant: null}})).await.unwrap();
+            assert_has(output.text(), &[variant]);
+        }
+    }
+
     fn is_awake(context: &Context) -> Result<(), ToolError> {
         if context.caller().id() == "asleep" { Err(ToolError::forbidden("No.")) } else { Ok(()) }
     }
@@ -74,11 +96,9 @@ mod typed {
             Registry::builder().tools(funccall::tools!(self)).state(runs.clone()).build().unwrap();
         let (alice, clean) =
             (registry.toolbox(&user("alice", &["search"])), r#"{"words":"tea","page":2}"#);
-        for spelling in [
-            clean,
-            r#"{ "page": 2.0, "words": "t\u0065a" }"#,
-            r#"{"words":"tea","page":"2","sort":null}"#,
-        ] {
+        for spelling in
+            [clean, r#"{ "page": 2.0, "words": "t\u0065a" }"#, r#"{"words":"tea","page":"2"}"#]
+        {
             assert_eq!(call(&alice, "search", spelling).await.unwrap().json(), "1");
         }
         assert_eq!(code(&alice, "search", r#"{"words":"tea"}"#).await, Err(InvalidArguments));

@@ -123,11 +123,8 @@ fn key(call: CallRef<'_>, per: Per, text: &str) -> Result<Option<u128>, ToolErro
     if per == Per::Caller && !caller.is_signed_in() {
         return Ok(None);
     }
-    let mut arguments = call.tool.contract.canonical(text, &call.backends.settings)?;
-    // Nothing says that a run-time tool applies its schema's defaults.
-    if call.tool.is_derived {
-        call.tool.contract.drop_defaults(&mut arguments);
-    }
+    // A `null` stays, since it can name a variant or differ from a member that is left out.
+    let arguments = call.tool.contract.canonical(text, &call.backends.settings)?;
     let (arguments, [tenant, id]) = (arguments.to_string(), caller.scope(per)?);
     let mut parts = vec![arguments.as_str(), tenant, id];
     // The body can read these, and one person may hold tokens that differ in them.
