@@ -24,6 +24,9 @@ pub mod chain {}
 #[cfg(any(not(doctest), feature = "cli"))]
 #[doc = page!("cli.md")]
 pub mod cli {}
+#[cfg(any(not(doctest), feature = "console"))]
+#[doc = page!("console.md")]
+pub mod console {}
 #[doc = page!("controls.md")]
 pub mod controls {}
 #[doc = page!("existing-service.md")]

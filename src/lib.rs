@@ -2,6 +2,8 @@
 
 #[cfg(feature = "cli")]
 pub mod cli;
+#[cfg(feature = "console")]
+pub mod console;
 #[cfg(doc)]
 pub mod guide;
 #[cfg(feature = "mcp")]

@@ -1,7 +1,5 @@
 //! Pages at other origins.
 
-use std::process::Stdio;
-
 use axum::response::Html;
 use axum::routing::{get, post};
 use funccall::mcp::HttpService;
@@ -67,29 +65,9 @@ async fn page(reports: mpsc::Sender<String>) -> u16 {
 
 #[cfg(unix)]
 async fn visit(url: &str, reports: &mut mpsc::Receiver<String>) -> Value {
-    use std::os::unix::fs::MetadataExt;
-
-    let profile = tempfile::tempdir().unwrap();
-    let is_root = profile.path().metadata().unwrap().uid() == 0;
-    let mut chromium = tokio::process::Command::new("chromium")
-        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"])
-        .args([
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--no-proxy-server",
-        ])
-        .arg("--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-        // As root, it does not start with its sandbox.
-        .args(is_root.then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", profile.path().display()))
-        .arg(url)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()
-        .expect("`chromium` is on the path");
+    let chromium = crate::chromium::Chromium::open(&[url]);
     let report = tokio::time::timeout(ms(120_000), reports.recv()).await;
-    chromium.kill().await.unwrap();
+    chromium.close().await;
     report.expect("the page reports").unwrap().parse().unwrap()
 }
 

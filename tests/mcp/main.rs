@@ -3,6 +3,9 @@
 
 mod auth;
 mod browser;
+#[cfg(unix)]
+#[path = "../common/chromium.rs"]
+mod chromium;
 mod client;
 #[path = "../common/mod.rs"]
 mod common;

@@ -1,34 +1,40 @@
 //! A support desk whose `Orders` service is also a model's tools. Start reading at `orders.rs`.
 
 mod chat;
+mod console;
 mod conversation;
 mod error;
 mod held;
 mod model;
 mod orders;
 mod routes;
+mod samples;
 mod script;
 mod users;
 
 use std::path::Path;
+use std::sync::Arc;
 
-use funccall::audit::JsonLines;
-use funccall::sqlite::SqliteRecords;
-use funccall::{BoxError, Registry};
+use funccall::sqlite::{SqliteAudit, SqliteRecords};
+use funccall::{BoxError, Plan, Registry};
 use sqlx::SqlitePool;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode};
+use tokio::sync::Notify;
 
 use crate::conversation::Locks;
 pub use crate::held::sweep;
 pub use crate::model::Model;
 use crate::orders::Orders;
 pub use crate::routes::router;
+pub use crate::samples::add_samples;
 
 /// What every request shares. Clones are cheap.
 #[derive(Clone)]
 pub struct App {
     pub db: SqlitePool,
     pub registry: Registry,
+    /// Rings when a request is made or decided, so that its call need not wait for the next sweep.
+    pub approval_news: Arc<Notify>,
     orders: Orders,
     model: Model,
     locks: Locks,
@@ -46,13 +52,21 @@ impl App {
         sqlx::raw_sql(include_str!("schema.sql")).execute(&db).await?;
 
         let orders = Orders { db: db.clone() };
+        let approval_news = Arc::new(Notify::new());
+        let bell = approval_news.clone();
         let registry = Registry::builder()
             .tools(funccall::tools!())
             .state(orders.clone())
             // Approvals, and which refunds have run, must outlive a restart.
             .record_store(SqliteRecords::open(folder.join("records.db")).await?)
-            .audit(JsonLines::open(folder.join("audit.jsonl"))?)
+            .shared_controls() // and so must a switch
+            .audit(SqliteAudit::open(folder.join("audit.db")).await?)
+            .on_approval(move |_| {
+                bell.notify_one();
+                async { Ok(()) }
+            })
+            .plan("default", Plan::new().rate_limit("120/min"))
             .build()?;
-        Ok(Self { db, registry, orders, model, locks: Locks::default() })
+        Ok(Self { db, registry, approval_news, orders, model, locks: Locks::default() })
     }
 }

@@ -16,12 +16,16 @@ async fn main() -> Result<(), BoxError> {
     let scratch = tempfile::tempdir()?;
     let folder = env::var_os("DATA_DIR").map_or_else(|| scratch.path().into(), PathBuf::from);
     let app = App::open(&folder, model()?).await?;
-    tokio::spawn(sweep_every_minute(app.clone()));
+    helpdesk::add_samples(&app).await?;
+    tokio::spawn(keep_sweeping(app.clone()));
 
     let port = env::var("PORT").map_or(Ok(3000), |port| port.parse());
     let port = port.map_err(|_| "PORT must be a number up to 65535")?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-    println!("Listening on http://{}", listener.local_addr()?);
+    println!(
+        "Listening on http://{0}\nThe console is at http://{0}/console",
+        listener.local_addr()?
+    );
     let serving = axum::serve(listener, helpdesk::router(app.clone()));
     tokio::select! {
         served = serving.with_graceful_shutdown(after_ctrl_c(Duration::ZERO)) => served?,
@@ -43,12 +47,15 @@ fn model() -> Result<Model, BoxError> {
     })
 }
 
-async fn sweep_every_minute(app: App) {
+async fn keep_sweeping(app: App) {
     loop {
         if let Err(error) = helpdesk::sweep(&app).await {
             tracing::error!(?error, "could not look for held calls");
         }
-        tokio::time::sleep(Duration::from_secs(60)).await;
+        tokio::select! {
+            () = app.approval_news.notified() => {}
+            () = tokio::time::sleep(Duration::from_secs(60)) => {}
+        }
     }
 }
 

@@ -47,7 +47,7 @@ impl Orders {
     #[tool(
         rate_limit = "20/day",
         idempotency(key = (order_id, cents), per = caller),
-        approval(when = cents > 5_000, by = "refunds:approve"),
+        approval(when = cents > 5_000, by = "refunds:approve", editable(cents)),
         budget("30000/day", cost = cents)
     )]
     async fn refund(

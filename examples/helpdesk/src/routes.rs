@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::conversation::Conversation;
 use crate::error::Error;
 use crate::users::SignedIn;
-use crate::{App, chat, held};
+use crate::{App, chat, console, held};
 
 const LONGEST_MESSAGE_BYTES: usize = 16 * 1024;
 
@@ -21,6 +21,7 @@ pub fn router(app: App) -> Router {
         .route("/approvals", get(approvals))
         .route("/approvals/{id}/approve", post(approve))
         .route("/approvals/{id}/reject", post(reject))
+        .merge(console::routes(&app))
         .layer(DefaultBodyLimit::max(LONGEST_MESSAGE_BYTES))
         .with_state(app)
 }

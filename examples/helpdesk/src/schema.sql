@@ -23,8 +23,16 @@ CREATE TABLE IF NOT EXISTS conversations (
 INSERT OR IGNORE INTO users (id, token, role) VALUES
     ('alice', 'alice-token', 'customer'),
     ('bob', 'bob-token', 'customer'),
+    ('carol', 'carol-token', 'customer'),
     ('sam', 'sam-token', 'supervisor');
 
 INSERT OR IGNORE INTO orders (id, owner, item, paid_cents) VALUES
     ('A-1', 'alice', 'espresso machine', 24000),
-    ('B-1', 'bob', 'kettle', 3500);
+    ('B-1', 'bob', 'kettle', 3500),
+    ('C-1', 'carol', 'coffee grinder', 12900),
+    ('C-2', 'carol', 'milk jug', 1500),
+    ('C-3', 'carol', 'paper filters', 800);
+
+-- A refund of this sample order always breaks off, so that there is an unknown outcome to settle.
+CREATE TRIGGER IF NOT EXISTS sample_fault BEFORE UPDATE ON orders WHEN old.id = 'C-3'
+BEGIN SELECT raise(ABORT, 'a sample fault, which is on purpose'); END;

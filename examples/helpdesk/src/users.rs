@@ -18,12 +18,14 @@ impl FromRequestParts<App> for SignedIn {
         let refusal = || Error::Refused(StatusCode::UNAUTHORIZED, "Send a valid token.".into());
         let header = request.headers.get(header::AUTHORIZATION).ok_or_else(refusal)?;
         let token = header.to_str().ok().and_then(|value| value.strip_prefix("Bearer "));
-
-        let query = sqlx::query_scalar("SELECT id FROM users WHERE token = ?");
-        let id = query.bind(token.ok_or_else(refusal)?).fetch_optional(&app.db).await?;
-        let id: String = id.ok_or_else(refusal)?;
-        Ok(Self(caller(&app.db, &id).await?))
+        with_token(&app.db, token.ok_or_else(refusal)?).await?.map(Self).ok_or_else(refusal)
     }
+}
+
+pub async fn with_token(db: &SqlitePool, token: &str) -> Result<Option<Caller>, Error> {
+    let query = sqlx::query_scalar::<_, String>("SELECT id FROM users WHERE token = ?");
+    let Some(id) = query.bind(token).fetch_optional(db).await? else { return Ok(None) };
+    Ok(Some(caller(db, &id).await?))
 }
 
 /// A user with today's permissions, which may not be those they had when a call was held.
@@ -32,7 +34,13 @@ pub async fn caller(db: &SqlitePool, id: &str) -> Result<Caller, Error> {
     let role: String = query.bind(id).fetch_one(db).await?;
     let permissions: &[&str] = match role.as_str() {
         "customer" => &["orders:status", "orders:refund"],
-        "supervisor" => &["refunds:approve"],
+        "supervisor" => &[
+            "refunds:approve",
+            "funccall:switch",
+            "funccall:plan",
+            "funccall:settle",
+            "funccall:audit",
+        ],
         _ => &[],
     };
     Ok(Caller::new(id).with_permissions(permissions))

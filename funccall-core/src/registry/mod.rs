@@ -5,6 +5,7 @@ mod builder;
 mod labels;
 mod plans;
 mod records;
+mod redact;
 mod table;
 
 use std::fmt;

@@ -2,5 +2,6 @@
 
 mod access;
 mod approval;
+mod console;
 mod desk;
 mod model_server;

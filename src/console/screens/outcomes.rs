@@ -1,0 +1,87 @@
+//! The calls that may or may not have taken effect.
+
+use maud::{Markup, html};
+use serde_json::value::RawValue;
+
+use super::done::Done;
+use crate::console::link::Screen;
+use crate::console::response::Refusal;
+use crate::console::view::parts::{self, Slice};
+use crate::console::view::text::shown;
+use crate::console::view::{arguments, time};
+use crate::console::visit::Visit;
+use crate::{Output, ToolError, UnknownOutcome};
+
+const SCREEN: Screen = Screen::Outcomes;
+const PAGE_SIZE: usize = 20;
+
+pub(in crate::console) async fn show(visit: &Visit) -> Result<Markup, ToolError> {
+    let all = visit.controls.unknown_outcomes().await?;
+    if all.is_empty() {
+        let explanation = "A call that breaks off while it changes something appears here.";
+        return Ok(parts::empty("Every outcome is known", explanation));
+    }
+    let page = Slice::of(&all, visit, PAGE_SIZE);
+    Ok(html! {
+        @for unknown in page.items { (card(visit, unknown)) }
+        (parts::pager(visit, SCREEN, page.next.as_deref()))
+    })
+}
+
+fn card(visit: &Visit, unknown: &UnknownOutcome) -> Markup {
+    let key = unknown.key();
+    let refused = visit.refused_form("resolve", key);
+    html! {
+        article.card {
+            h2.name { (shown(unknown.tool())) }
+            dl.facts {
+                dt { "Called by" }
+                dd { (parts::caller(visit, unknown.caller(), unknown.tenant())) }
+                dt { "Started" }
+                dd { (time::relative(unknown.time())) }
+                dt { "Idempotency key" }
+                dd { code { (shown(key)) } }
+            }
+            (arguments::table(&visit.registry.redact(unknown.arguments())))
+            div.actions {
+                details open[refused.is_some()] {
+                    summary.button { "It was done…" }
+                    form.panel method="post" action=(visit.action(SCREEN, "resolve", key)) {
+                        label {
+                            "The result that a repeat of the call gets, as text or JSON"
+                            input name="result" required autocomplete="off"
+                                value=[refused.and_then(|form| form.typed("result"))];
+                        }
+                        button.primary { "Settle as done" }
+                    }
+                }
+                details {
+                    summary.button { "It was not done…" }
+                    form.panel method="post" action=(visit.action(SCREEN, "free", key)) {
+                        p { "The next repeat runs the tool. If this call took effect after all, or still does, it happens twice." }
+                        button.danger { "Settle as not done" }
+                    }
+                }
+            }
+        }
+    }
+}
+
+pub(in crate::console) async fn resolve(visit: &Visit, key: &str) -> Result<Done, Refusal> {
+    let unknown = visit.controls.unknown_outcome(key).await?;
+    let Some(typed) = visit.form.typed("result") else {
+        return Err(Refusal::mistake("Give the result that a repeat should get."));
+    };
+    let result = match serde_json::from_str::<&RawValue>(typed) {
+        Ok(json) => Output::new(json)?,
+        Err(_) => Output::new(typed)?,
+    };
+    visit.controls.resolve(&unknown, &result).await?;
+    Ok(Done::Resolved)
+}
+
+pub(in crate::console) async fn free(visit: &Visit, key: &str) -> Result<Done, Refusal> {
+    let unknown = visit.controls.unknown_outcome(key).await?;
+    visit.controls.free(&unknown).await?;
+    Ok(Done::Freed)
+}

@@ -1,0 +1,175 @@
+//! What each form does.
+
+use funccall::ErrorCode;
+use serde_json::json;
+
+use crate::common::*;
+use crate::site::*;
+
+#[tokio::test]
+async fn an_empty_screen_says_so() {
+    let site = Site::new().await;
+    site.get("sam", "").await.says(200, &["Nothing waits for you"]);
+    site.get("sam", "?screen=outcomes").await.says(200, &["Every outcome is known"]);
+    site.get("sam", "?screen=activity").await.says(200, &["No activity here"]);
+}
+
+#[tokio::test]
+async fn an_approved_call_runs_and_a_rejected_one_is_told_why() {
+    let site = Site::new().await;
+    let held = site.hold(json!({"cents": 9000})).await;
+    let page = site.get("sam", "").await;
+    page.says(
+        200,
+        &["refund Asked by alice", "second person with approve", "Expires in", "cents 9000"],
+    );
+    site.post("sam", &page.address("do=approve"), &[])
+        .await
+        .says(200, &["Approved.", "Nothing waits"]);
+    site.resume(&held).await;
+    assert_eq!(site.runs.all(), [json!({"cents": 9000})]);
+
+    site.hold(json!({"cents": 8000})).await;
+    let reject = site.get("sam", "").await.address("do=reject");
+    site.post("sam", &reject, &[("reason", " ")]).await.says(400, &["Give a reason", "cents 8000"]);
+    site.post("sam", &reject, &[("reason", "Too much.")]).await.says(200, &["Rejected."]);
+    assert_has(
+        site.call("refund", json!({"cents": 8000})).await.unwrap_err().message(),
+        &["Too much."],
+    );
+}
+
+#[tokio::test]
+async fn only_the_boxes_that_were_changed_change() {
+    let site = Site::new().await;
+    let held = site.hold(json!({"cents": 9000, "note": "a\nb", "password": "hunter2"})).await;
+    let change = site.get("sam", "").await.address("do=change");
+    // As a browser sends them.
+    let boxes = |cents| [("value-0", cents), ("value-1", "a\r\nb"), ("value-2", "[redacted]")];
+    for mistake in ["40000", "fifty"] {
+        let page = site.post("sam", &change, &boxes(mistake)).await;
+        page.says(400, &["cents 9000"]);
+        assert_has(&page.html, &["<details open>", &format!(r#"value="{mistake}""#)]);
+    }
+    site.post("sam", &change, &boxes(" 5000 ")).await.says(200, &["Approved with your changes."]);
+    site.resume(&held).await;
+
+    // Digits in a box for text stay text, and a blank box adds nothing.
+    let held = site.hold(json!({"cents": 1})).await;
+    let change = site.get("sam", "").await.address("do=change");
+    site.post("sam", &change, &[("value-0", "1"), ("value-1", "1.50"), ("value-2", "")]).await;
+    site.resume(&held).await;
+    assert_eq!(
+        site.runs.all(),
+        [
+            json!({"cents": 5000, "note": "a\nb", "password": "hunter2"}),
+            json!({"cents": 1, "note": "1.50"})
+        ]
+    );
+}
+
+#[tokio::test]
+async fn two_people_who_decide_at_once_get_one_decision_and_one_plain_message() {
+    let site = Site::new().await;
+    site.hold("{}").await;
+    let page = site.get("sam", "").await;
+    let (approve, reject) = (page.address("do=approve"), page.address("do=reject"));
+    let (sam, sue) = tokio::join!(
+        site.post("sam", &approve, &[]),
+        site.post("sue", &reject, &[("reason", "No.")])
+    );
+    if sam.status == 200 {
+        sue.says(409, &["sam has already approved this request. Nothing was changed."]);
+    } else {
+        sue.says(200, &["Rejected."]);
+        sam.says(409, &["sue has already rejected this request. Nothing was changed."]);
+    }
+}
+
+#[tokio::test]
+async fn requests_and_unknown_outcomes_come_in_pages() {
+    let site = Site::new().await;
+    for cents in 0..21 {
+        site.hold(json!({"cents": cents})).await;
+        site.call("charge", json!({"cents": cents})).await.unwrap_err();
+    }
+    for (link, action) in [("?caller=alice", "do=approve"), ("?screen=outcomes", "do=free")] {
+        let first = site.get("sam", link).await;
+        let second = site.get("sam", &first.address("cursor=")).await;
+        assert_eq!([&first, &second].map(|page| page.addresses(action).len()), [20, 1]);
+        second.lacks("Next page");
+    }
+    for filter in ["?caller=bob", "?tool=charge"] {
+        site.get("sam", filter).await.says(200, &["No request here"]);
+    }
+}
+
+#[tokio::test]
+async fn a_settled_call_is_replayed_or_runs_again() {
+    let site = Site::new().await;
+    for (cents, typed, result) in
+        [(1, "Charged.", r#""Charged.""#), (2, r#"{"id":7}"#, r#"{"id":7}"#)]
+    {
+        site.call("charge", json!({"cents": cents})).await.unwrap_err();
+        let page = site.get("sam", "?screen=outcomes").await;
+        page.says(200, &["charge Called by alice Started", &format!("cents {cents}")]);
+        let resolve = page.address("do=resolve");
+        site.post("sam", &resolve, &[]).await.says(400, &["Give the result"]);
+        site.post("sam", &resolve, &[("result", typed)]).await.says(200, &["Settled as done."]);
+        assert_eq!(site.post("sue", &page.address("do=free"), &[]).await.status, 409);
+        assert_eq!(site.call("charge", json!({"cents": cents})).await.unwrap().json(), result);
+    }
+    site.call("charge", json!({"cents": 3})).await.unwrap_err();
+    let free = site.get("sam", "?screen=outcomes").await.address("do=free");
+    site.post("sam", &free, &[]).await.says(200, &["Settled as not done."]);
+    site.call("charge", json!({"cents": 3})).await.unwrap_err();
+    assert_eq!(site.runs.count(), 4);
+}
+
+#[tokio::test]
+async fn a_tool_is_switched_off_and_on() {
+    let site = Site::new().await;
+    let disable = site.get("sam", "?screen=tools").await.address("do=disable&id=look_up");
+    site.post("sam", &disable, &[("reason", "")]).await.says(400, &["Give a reason", "look_up On"]);
+    let page = site.post("sam", &disable, &[("reason", "The index is stale.")]).await;
+    page.says(200, &["look_up acme The index is stale. Switched off by sam", "look_up Off"]);
+    assert_has(site.call("look_up", "{}").await.unwrap_err().message(), &["The index is stale."]);
+    site.get("olga", "?screen=tools").await.says(200, &["look_up Off for some tenants"]);
+
+    site.post("sam", &page.address("do=enable"), &[]).await.says(200, &["look_up On"]);
+    site.call("look_up", "{}").await.unwrap();
+}
+
+#[tokio::test]
+async fn an_operator_of_all_tenants_switches_a_tag_for_one_or_for_all() {
+    let site = Site::new().await;
+    let disable = site.get("olga", "?screen=tools").await.address("do=disable&id=refund");
+    let fields = |tenant| [("reason", "Audit."), ("tag", "billing"), ("for", tenant)];
+    site.post("olga", &disable, &fields("globex")).await.says(200, &["tagged billing globex"]);
+    site.hold("{}").await;
+
+    let page = site.post("olga", &disable, &fields("")).await;
+    assert_eq!(
+        code(&site.alice(), "charge", json!({"cents": 1})).await,
+        Err(ErrorCode::Unavailable)
+    );
+    let as_sam = site.get("sam", "?screen=tools").await;
+    as_sam.says(200, &["tagged billing everyone", "Only an operator of all tenants"]);
+    as_sam.lacks("do=enable");
+    for enable in page.addresses("do=enable") {
+        site.post("olga", &enable, &[]).await;
+    }
+    site.get("olga", "?screen=tools").await.says(200, &["charge On", "refund On"]);
+}
+
+#[tokio::test]
+async fn the_tools_screen_shows_guards_breakers_and_plans() {
+    let site = Site::new().await;
+    let page = site.get("olga", "?screen=tools").await;
+    page.says(200, &["look_up On Breaker closed", "idempotency", "Plans free rate_limit 10/min"]);
+    site.call("look_up", json!({"note": "down"})).await.unwrap_err();
+    let page = site.get("sam", "?screen=tools&tool=LOOK").await;
+    page.says(200, &["Breaker open, next trial in"]);
+    page.lacks("Plans");
+    page.lacks("refund");
+}
