@@ -6,10 +6,12 @@ use super::parse;
 use super::rule::{ARRAY, EXACT, INTEGER, NULL, NUMBER, OBJECT, STRING, kinds_named};
 use crate::text::excerpt;
 
+/// The most conversions that are noted for one call. Any more still happen.
 const MOST_NOTES: usize = 10;
 /// Far more than a refusal lists. Past this, the call is lost, and converting more is wasted.
 const MOST_MISFITS: usize = 100;
 
+/// Walks one call's arguments beside the schema's guide, and converts them in place.
 pub(super) struct Converter<'g> {
     guide: &'g Guide,
     /// With conversion off, only the `null` that strict mode forces a model to send is taken.
@@ -18,12 +20,14 @@ pub(super) struct Converter<'g> {
     misfits: usize,
     /// What was done to the top-level parameter in hand. Deeper keys could be part of a secret.
     done: Vec<&'static str>,
+    /// A number with a fraction was met where only an integer belongs.
     has_fraction: bool,
     outcome: Converted,
 }
 
 #[derive(Default)]
 pub(super) struct Converted {
+    /// What was converted, each as `parameter: kind`.
     pub(super) notes: Vec<String>,
     /// A parameter with a fraction where an integer belongs. The validator reads floats, and so
     /// misses one that is very small.
@@ -43,6 +47,7 @@ impl<'g> Converter<'g> {
         self.outcome
     }
 
+    /// Converts `value` and all inside it. Under a union, it may be at any of several `spots`.
     /// `depth` is the nesting that this value may still have.
     fn value(&mut self, value: &mut Json, spots: &[&'g Spot], depth: usize) {
         if let Json::String(text) = value
@@ -54,6 +59,7 @@ impl<'g> Converter<'g> {
             *value = reading;
         }
         match value {
+            // Integers are allowed here, and other numbers are not.
             Json::Number(text) if kinds(spots) & (INTEGER | NUMBER) == INTEGER => {
                 self.integer(text)
             }
@@ -74,7 +80,9 @@ impl<'g> Converter<'g> {
         }
     }
 
+    /// Respells a whole number that is written as a float, such as `5.0` or `1e3`, as an integer.
     fn integer(&mut self, text: &mut String) {
+        // `serde_json` reads `-0` as a float, so that needs respelling too.
         if text != "-0" && !text.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) {
             return;
         }
@@ -87,6 +95,8 @@ impl<'g> Converter<'g> {
         }
     }
 
+    /// Converts each member, and drops a `null` that stands for leaving its key out.
+    /// `after_member` is how the top level reports each parameter; deeper levels do nothing there.
     fn object(
         &mut self,
         members: &mut Vec<(String, Json)>,
@@ -101,6 +111,7 @@ impl<'g> Converter<'g> {
         members.retain_mut(|(key, value)| {
             let inner = self.guide.inside(likely, |form| form.member(key));
             let is_required = |form: &&Form| form.required.contains(key);
+            // The key is declared and may be left out, and `null` is no value for it.
             let stands_for_absent = matches!(value, Json::Null)
                 && kinds(&inner) & NULL == 0
                 && forms.iter().any(|form| form.members.contains_key(key))
@@ -121,6 +132,7 @@ impl<'g> Converter<'g> {
         }
     }
 
+    /// Files what was done since the last report under the name of `parameter`.
     fn report(&mut self, parameter: &str) {
         let Converted { notes, fraction_in } = &mut self.outcome;
         let kinds = self.done.drain(..).take(MOST_NOTES - notes.len());
@@ -133,19 +145,24 @@ impl<'g> Converter<'g> {
 
 /// What a string stands for, if it is not allowed as it is and one other value is.
 fn only_reading(text: &str, spots: &[&Spot], depth: usize) -> Option<Json> {
+    // The listed string that differs from `text` only in letter case.
     let mut choice = None;
     for spot in spots {
+        // A spot with no list takes any string, so there is nothing to convert.
         let listed = spot.strings.as_ref()?;
         let alike = if listed.is_empty() { None } else { listed.get(&lower_case(text)) };
         for one in alike.into_iter().flatten() {
+            // It is allowed as it is, or it could mean two of the listed strings.
             if one == text || *choice.get_or_insert(one) != one {
                 return None;
             }
         }
     }
+    // The text may also spell a value of another kind. It is never read as `null`.
     let others = kinds(spots) & !(STRING | NULL);
     let parsed = (others != 0).then(|| parse::value(text, depth, &mut Vec::new()).ok()).flatten();
     let parsed = parsed.filter(|value| others & kinds_named(value.kind()) != 0);
+    // If both readings exist, it is ambiguous, and neither is taken.
     parsed.xor(choice.cloned().map(Json::String))
 }
 

@@ -28,10 +28,13 @@ pub(super) fn is_small(value: &Json, mut most: usize) -> bool {
     count(value, &mut most).is_some()
 }
 
+/// Takes one from `left` for each schema that would be applied to `value` or to a value inside it,
+/// in every branch. It gives `None` once `left` runs out.
 fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option<()> {
     *left = left.checked_sub(1)?;
     let Some(keywords) = schema.as_object() else { return Some(()) };
     for (keyword, held) in keywords {
+        // Applies to one value each schema that this keyword holds: a list, a map, or just one.
         let mut apply_all = |value| {
             let is_named = keyword.starts_with("depend") || keyword == "patternProperties";
             match held {
@@ -54,6 +57,7 @@ fn apply(root: &Value, schema: &Value, value: &Json, left: &mut usize) -> Option
             _ => {}
         }
     }
+    // Then each item or member meets the schema that is meant for it.
     let mut apply_own =
         |own: Option<&Value>, inner| own.map_or(Some(()), |own| apply(root, own, inner, left));
     match value {
@@ -77,6 +81,7 @@ pub(crate) fn fits(members: &[(String, Json)], one: &Place<'_>) -> bool {
     let member_fits = |(key, value): &(String, Json)| {
         let inner = one.member(key);
         match value {
+            // A `null` may stand for a key that is left out, so it rules out no alternative.
             Json::Null => true,
             Json::String(text) => inner.shapes().iter().any(|shape| match shape.choices() {
                 Some([Value::String(tag)]) => same_letters(tag, text),
@@ -98,11 +103,13 @@ pub(super) fn first_misfit(
     path: &mut Vec<Step>,
 ) -> Option<&'static str> {
     if !place.allows(value.kind()) {
+        // A place with no shapes allows no value at all, as for an unknown key.
         return Some(if place.shapes().is_empty() { "is unknown" } else { "has the wrong type" });
     }
     let mut inside = |step: Step, inner: &Json, place: &Place<'_>| {
         let place = place.step(&step);
         path.push(step);
+        // The step stays on the path only if a fault was found under it.
         first_misfit(inner, &place, path).or_else(|| path.pop().and(None))
     };
     match value {

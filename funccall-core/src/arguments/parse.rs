@@ -12,6 +12,7 @@ pub(crate) const RESERVED_KEY_PREFIX: &str = "$serde_json::";
 /// Up to this many keys, a search for a duplicate is quicker than a set.
 const FEW_KEYS: usize = 16;
 
+/// Why text cannot be read as arguments.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Flaw {
     Incomplete,
@@ -27,6 +28,7 @@ pub(crate) enum Flaw {
 #[derive(Debug)]
 pub(crate) struct ParseError {
     pub(crate) flaw: Flaw,
+    /// From the outermost value down to the flaw.
     pub(crate) path: Vec<Step>,
 }
 
@@ -54,6 +56,7 @@ pub(crate) fn arguments(
     }
     if let Some(fenced) = text.strip_prefix("```") {
         let inside = fenced.strip_suffix("```").ok_or_else(|| whole(Flaw::Incomplete))?;
+        // A fence may name its language, such as `json`.
         text = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric()).trim();
         repairs.push("code fence");
     }
@@ -71,6 +74,7 @@ pub(crate) fn arguments(
 pub(crate) fn value(text: &str, depth: usize, repairs: &mut Repairs) -> Result<Json, ParseError> {
     let mut parser = Parser { rest: text, level: 0, way_out: Vec::new(), depth, repairs };
     let parsed = parser.value().and_then(|value| match parser.peek() {
+        // `peek` fails only at the end of the text, which is what should come here.
         Err(_) => Ok(value),
         Ok(b'{' | b',') if parser.rest.contains('{') => Err(Flaw::SeveralObjects),
         Ok(_) => Err(Flaw::NotJson { expected: "nothing after the value" }),
@@ -79,11 +83,13 @@ pub(crate) fn value(text: &str, depth: usize, repairs: &mut Repairs) -> Result<J
 }
 
 struct Parser<'a> {
+    /// The text that is not read yet.
     rest: &'a str,
     /// How many containers are open.
     level: usize,
     /// The path to a flaw, backwards: each container adds its step as the flaw passes out of it.
     way_out: Vec<Step>,
+    /// The most containers that may be open at once.
     depth: usize,
     repairs: &'a mut Repairs,
 }
@@ -111,6 +117,7 @@ impl Parser<'_> {
                 return Err(Flaw::NotJson { expected: "`:` after a key" });
             }
             self.skip(1);
+            // From here on the set finds duplicates, so it takes in the keys so far.
             if members.len() == FEW_KEYS {
                 seen.extend(members.iter().map(|(key, _)| key.clone()));
             }
@@ -137,6 +144,7 @@ impl Parser<'_> {
         Ok(Json::Array(items))
     }
 
+    /// Reads a member's value or an item, one level further in.
     fn inner(&mut self) -> Result<Json, Flaw> {
         self.level += 1;
         let value = self.value();
@@ -169,6 +177,7 @@ impl Parser<'_> {
         }
         let is_special = |byte: u8| byte == quote || byte == b'\\' || byte < b' ';
         let inside = &self.rest[1..];
+        // A string with no escape and no control character is taken as it stands.
         if let Some(end) = inside.bytes().position(is_special)
             && inside.as_bytes()[end] == quote
         {
@@ -181,6 +190,7 @@ impl Parser<'_> {
             match chars.next().ok_or(Flaw::Incomplete)? {
                 c if c == char::from(quote) => break,
                 '\\' => match chars.next().ok_or(Flaw::Incomplete)? {
+                    // JSON has no escape for a single quote.
                     '\'' if quote == b'\'' => literal.push('\''),
                     c => literal.extend(['\\', c]),
                 },
@@ -198,10 +208,12 @@ impl Parser<'_> {
             .map_err(|_| Flaw::NotJson { expected: "a string with valid escapes" })
     }
 
+    /// Reads a number, or `true`, `false` or `null` in the spelling of JSON or of Python.
     fn word(&mut self) -> Result<Json, Flaw> {
         let goes_on =
             |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.');
         let (word, rest) = self.rest.split_at(self.rest.bytes().take_while(goes_on).count());
+        // The text ends inside a container, so the word itself may be cut short.
         if rest.is_empty() && self.level > 0 {
             return Err(Flaw::Incomplete);
         }
@@ -218,6 +230,7 @@ impl Parser<'_> {
         }
     }
 
+    /// Skips white space, and gives the next byte without taking it.
     fn peek(&mut self) -> Result<u8, Flaw> {
         self.skip(self.rest.bytes().take_while(|byte| b" \t\n\r".contains(byte)).count());
         self.rest.bytes().next().ok_or(Flaw::Incomplete)

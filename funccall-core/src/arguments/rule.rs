@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::schema::place::{Keywords, Shape, type_names};
 
+// The kinds of value, one bit each, so that a `u8` holds a set of them.
 pub(super) const NULL: u8 = 1;
 pub(super) const BOOLEAN: u8 = 2;
 pub(super) const INTEGER: u8 = 4;
@@ -14,6 +15,7 @@ pub(super) const STRING: u8 = 16;
 pub(super) const ARRAY: u8 = 32;
 pub(super) const OBJECT: u8 = 64;
 
+/// Keywords that put no demand on a value, so a rule can pass them over.
 const ANNOTATIONS: &[&str] = &[
     "description",
     "title",
@@ -27,23 +29,32 @@ const ANNOTATIONS: &[&str] = &[
 /// Below this, an `f64` holds every integer.
 pub(super) const EXACT: f64 = 9_007_199_254_740_992.0;
 
+/// What the screen checks of one value.
 pub(super) struct Rule {
+    /// The kinds of value that are allowed, as bits.
     kinds: u8,
     /// The schema says more about this value than the rule does.
     pub(super) is_partial: bool,
+    /// `length` or `choices` is set, so a string needs a closer look.
     pub(super) limits_strings: bool,
+    /// There is a minimum or a maximum, so a fraction must be parsed to be checked.
     pub(super) limits_fractions: bool,
+    /// Keys that are not in `properties` are allowed.
     pub(super) is_open: bool,
     /// One bit for each entry of `properties`.
     pub(super) required: u64,
     pub(super) properties: Vec<Property>,
+    /// The rule for the values of such keys, if the schema has one.
     pub(super) others: Option<Box<Rule>>,
     pub(super) items: Option<Box<Rule>>,
     pub(super) item_count: RangeInclusive<usize>,
+    /// Of a string, in characters.
     pub(super) length: RangeInclusive<usize>,
     /// Sorted.
     pub(super) choices: Option<Vec<String>>,
+    /// The bounds on a number that is written as an integer.
     pub(super) integers: RangeInclusive<i128>,
+    /// The same bounds, for a number that is written with a point or an exponent.
     pub(super) fractions: RangeInclusive<f64>,
 }
 
@@ -52,6 +63,7 @@ pub(super) struct Property {
     pub(super) rule: Rule,
     /// A short, plain name and the `":` after it as one number, so that one comparison finds it.
     spelling: u128,
+    /// The bits that `spelling` takes up.
     mask: u128,
 }
 
@@ -62,6 +74,7 @@ impl Property {
             let spelling = written.bytes().rev().fold(0, |all, byte| all << 8 | u128::from(byte));
             (spelling, u128::MAX >> (128 - 8 * written.len()))
         } else {
+            // No window matches this, so the screen finds the key by reading it to its end.
             (1, 0)
         };
         Self { name: name.into(), rule, spelling, mask }
@@ -78,6 +91,7 @@ impl Property {
 pub(super) static ANY: Rule = Rule::any(true);
 
 impl Rule {
+    /// A rule that every value keeps.
     const fn any(is_partial: bool) -> Self {
         Self {
             kinds: u8::MAX,
@@ -121,6 +135,7 @@ impl Rule {
                 && self.items.as_ref().is_none_or(|item| item.may_hold_key(test)))
     }
 
+    /// `None` if the schema says something that a rule cannot.
     fn from_keywords(schema: &Keywords, whole: &mut bool) -> Option<Self> {
         let stated =
             || schema.iter().filter(|(keyword, _)| !ANNOTATIONS.contains(&keyword.as_str()));
@@ -128,6 +143,7 @@ impl Rule {
         for (keyword, value) in stated() {
             let count = || usize::try_from(value.as_u64()?).ok();
             match keyword.as_str() {
+                // The one union that a rule can state is an `Option`: a schema, or `null`.
                 "anyOf" if stated().count() == 1 => {
                     let [inner, null] = &value.as_array()?[..] else { return None };
                     (*null == serde_json::json!({"type": "null"})).then_some(())?;
@@ -155,10 +171,12 @@ impl Rule {
                 "additionalProperties" if value == false => rule.is_open = false,
                 "additionalProperties" => rule.others = Some(Box::new(Self::new(value, whole))),
                 "properties" => {
+                    // The screen tracks the keys that it has seen in the bits of a `u64`.
                     let all = value.as_object().filter(|all| all.len() <= u64::BITS as usize)?;
                     rule.properties =
                         all.iter().map(|(k, v)| Property::new(k, Self::new(v, whole))).collect();
                 }
+                // It is read below, once `properties` is known.
                 "required" => {}
                 _ => return None,
             }
@@ -168,9 +186,11 @@ impl Rule {
         }
         let limits_length = rule.length != (0..=usize::MAX);
         rule.limits_strings = limits_length || rule.choices.is_some();
+        // The screen checks a string's choices or its length, never both.
         (!(limits_length && rule.choices.is_some())).then_some(rule)
     }
 
+    /// Sets the lower or the upper bound, on integers and on fractions.
     fn bound(&mut self, is_minimum: bool, limit: &Value) -> Option<()> {
         let (whole, float) = (limit.as_number()?.as_i128(), limit.as_f64()?);
         // A larger limit was rounded to a float, so a fraction must keep clear of it.
@@ -198,6 +218,7 @@ pub(super) fn kinds_of(shape: &Shape<'_>) -> u8 {
         .fold(0, |all, one| all | one)
 }
 
+/// The bits for a JSON Schema type. A "number" may be an integer too.
 pub(super) fn kinds_named(name: &str) -> u8 {
     match name {
         "null" => NULL,

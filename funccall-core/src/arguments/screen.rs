@@ -53,17 +53,22 @@ fn value(bytes: &[u8], at: usize, rule: &Rule, depth: usize) -> Option<usize> {
     }
 }
 
+/// `at` is just past the opening brace.
 fn object(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usize> {
     if let (b'}', end) = token(bytes, at)? {
         return (rule.required == 0).then_some(end + 1);
     }
+    // Declared keys are bits of `seen`. The set for other keys is made only if one comes.
     let (mut seen, mut seen_others) = (0u64, None::<HashSet<&[u8]>>);
     loop {
         let (b'"', quote) = token(bytes, at)? else { return None };
+        // Near the end of the text there are no 16 bytes, and 0 matches no property.
         let window = bytes[quote + 1..].first_chunk().map_or(0, |all| u128::from_le_bytes(*all));
         let (index, key, after) = match rule.properties.iter().position(|one| one.starts(window)) {
+            // The 3 are the two quotes and the colon. Only an undeclared key needs its text.
             Some(index) => (Some(index), &[][..], quote + rule.properties[index].name.len() + 3),
             None => {
+                // A key with an escape could be another key in disguise: leave it to the parser.
                 let (end, false) = string_end(bytes, quote + 1)? else { return None };
                 let (b':', colon) = token(bytes, end + 1)? else { return None };
                 let key = &bytes[quote + 1..end];
@@ -91,6 +96,7 @@ fn object(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usiz
     }
 }
 
+/// `at` is just past the opening bracket.
 fn array(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usize> {
     if let (b']', end) = token(bytes, at)? {
         return rule.item_count.contains(&0).then_some(end + 1);
@@ -110,6 +116,7 @@ fn array(bytes: &[u8], mut at: usize, rule: &Rule, depth: usize) -> Option<usize
 /// The position of the closing quote, and whether the string has an escape.
 #[inline(always)]
 fn string_end(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
+    // A 1 in each of the eight bytes.
     const ONES: u64 = u64::MAX / 0xff;
     let mut escaped = false;
     loop {
@@ -132,6 +139,8 @@ fn string_end(bytes: &[u8], mut at: usize) -> Option<(usize, bool)> {
     }
 }
 
+/// Whether the text between a string's quotes surely keeps the rule. Escapes are not decoded, so
+/// a string that has one passes only if every length that it could have is allowed.
 fn string_fits(text: &[u8], escaped: bool, rule: &Rule) -> bool {
     if let Some(choices) = &rule.choices {
         return !escaped
@@ -140,6 +149,7 @@ fn string_fits(text: &[u8], escaped: bool, rule: &Rule) -> bool {
                 _ => choices.binary_search_by(|choice| choice.as_bytes().cmp(text)).is_ok(),
             };
     }
+    // Counts characters, by leaving out the bytes that continue one in UTF-8.
     let most = text.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
     // An escaped surrogate pair spells one character in twelve bytes.
     let least = if escaped { most.div_ceil(12) } else { most };
@@ -166,6 +176,7 @@ fn number(bytes: &[u8], start: usize, rule: &Rule) -> Option<usize> {
     rule.integers.contains(&whole).then_some(at)
 }
 
+/// Checks a number that has a point or an exponent. It is parsed only if its value matters.
 fn fraction(bytes: &[u8], start: usize, rule: &Rule) -> Option<usize> {
     let in_number = |byte: &&u8| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b'.' | b'e' | b'E');
     let end = start + bytes[start..].iter().take_while(in_number).count();

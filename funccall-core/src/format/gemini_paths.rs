@@ -14,6 +14,7 @@ pub(super) struct Leaf {
 enum Step<'a> {
     Key(&'a str),
     Index(usize),
+    /// The rest of a path that does not parse. `object` gives `None` for it.
     Unreadable,
 }
 
@@ -28,8 +29,10 @@ pub(super) fn object(mut leaves: Vec<Leaf>) -> Option<String> {
         if !matches!(path.first(), Some(Step::Key(_))) || path.len() > DEEPEST + 1 {
             return None;
         }
+        // The steps shared with the last leaf are written already, and their brackets are open.
         let shared = previous.iter().zip(&path).take_while(|(old, new)| old == new).count();
         if !previous.is_empty() {
+            // Where the two paths part, this one must go to another key or to the very next item.
             match (previous.get(shared)?, path.get(shared)?) {
                 (Step::Key(_), Step::Key(_)) => {}
                 (Step::Index(old), Step::Index(new)) if old + 1 == *new => {}
@@ -56,12 +59,14 @@ pub(super) fn object(mut leaves: Vec<Leaf>) -> Option<String> {
     Some(if text.is_empty() { "{}".into() } else { text })
 }
 
+/// Writes the closing bracket of the container of each step, the innermost first.
 fn close(steps: &[Step<'_>], text: &mut String) {
     text.extend(
         steps.iter().rev().map(|step| if matches!(step, Step::Key(_)) { '}' } else { ']' }),
     );
 }
 
+/// The steps of `path`. It stops one past the most that `object` takes, to show a path too deep.
 fn steps(path: &str) -> impl Iterator<Item = Step<'_>> {
     let mut rest = path.strip_prefix('$').unwrap_or_default();
     let next = move || {
@@ -73,6 +78,7 @@ fn steps(path: &str) -> impl Iterator<Item = Step<'_>> {
     std::iter::from_fn(next).take(DEEPEST + 2)
 }
 
+/// Splits off `.key`, `['key']`, `["key"]` or `[0]`, and gives the rest of the path with it.
 fn first_step(path: &str) -> Option<(Step<'_>, &str)> {
     let (key, rest) = if let Some(after) = path.strip_prefix('.') {
         after.split_at(after.find(['.', '[']).unwrap_or(after.len()))

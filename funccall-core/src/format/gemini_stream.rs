@@ -8,26 +8,33 @@ use super::gemini_paths::{self, Leaf};
 use super::resent::drop_resent;
 use super::stream::{Assembler, Kept};
 
+/// The reply so far.
 #[derive(Default)]
 pub(super) struct Chunks {
+    /// The parts of the first candidate, with each run of text joined into one.
     parts: Vec<Value>,
     open: Option<OpenCall>,
     calls: usize,
+    /// Until this comes, the stream has not ended.
     finish_reason: Option<Value>,
 }
 
 /// A call whose arguments are still arriving.
 struct OpenCall {
+    /// Its index in `Chunks::parts`.
     part: usize,
+    /// The values of its arguments so far, each with its path.
     leaves: Vec<Leaf>,
     /// The last leaf is a string that has more to come.
     is_continued: bool,
+    /// Something came that has no place among the leaves, so the call will be refused.
     is_garbled: bool,
 }
 
 impl Assembler for Chunks {
     fn event(&mut self, mut event: Value) -> Result<Kept, ReplyError> {
         super::gemini::check_not_blocked(&event)?;
+        // Only the first candidate is read. Its index is 0, or is left out.
         let Some(candidate) =
             objects(&mut event, "/candidates").find(|one| is_blank(&one["index"]))
         else {
@@ -50,6 +57,7 @@ impl Assembler for Chunks {
     }
 
     fn finish(mut self: Box<Self>) -> Option<Value> {
+        // A call that is still open was cut off.
         self.close(false);
         drop_resent(&mut self.parts, &super::gemini::CALL, |part| part.get("functionCall"));
         Some(
@@ -59,6 +67,7 @@ impl Assembler for Chunks {
 }
 
 impl Chunks {
+    /// Adds a part, or joins its text to the last one. Returns how many bytes that keeps.
     fn part(&mut self, mut part: Value) -> usize {
         if part["functionCall"].is_object() {
             return self.call(part);
@@ -86,6 +95,8 @@ impl Chunks {
         }
     }
 
+    /// Takes a `functionCall` part: one with a name starts a call, and one without continues the
+    /// open call. Returns how many bytes that keeps.
     fn call(&mut self, mut part: Value) -> usize {
         let mut remove = |key| {
             part["functionCall"]
@@ -98,6 +109,7 @@ impl Chunks {
         let has_stray_arguments =
             !is_named && !argument_text(&part["functionCall"]["args"]).is_empty();
         if is_named {
+            // If the call before this one is still open, it never got its end.
             self.close(false);
             if has_more || pieces.is_array() {
                 self.open = Some(OpenCall {
@@ -129,6 +141,7 @@ impl Chunks {
         let Some(open) = self.open.take() else { return };
         let call = &mut self.parts[open.part]["functionCall"];
         let is_sound = is_whole && !open.is_garbled && !open.is_continued;
+        // No pieces came, and the call brought its arguments whole.
         if is_sound && open.leaves.is_empty() && call.get("args").is_some() {
             return;
         }
@@ -143,11 +156,13 @@ impl OpenCall {
         let values = ["/stringValue", "/numberValue", "/boolValue"].map(|key| take(piece, key));
         let value = values.into_iter().find(|value| !value.is_null()).unwrap_or_default();
         let path = piece["jsonPath"].as_str().unwrap_or_default();
+        // Whether the piece before this one said that its string goes on.
         let continues = std::mem::replace(&mut self.is_continued, piece["willContinue"] == true);
         let more = value.as_str().unwrap_or_default();
         let kept = more.len();
         match self.leaves.last_mut().filter(|last| last.path == path).map(|last| &mut last.value) {
             Some(Value::String(so_far)) if continues => so_far.push_str(more),
+            // An earlier piece named this path, but brought no value.
             Some(empty @ Value::Null) => *empty = value,
             _ if value.is_object() || value.is_array() => self.is_garbled = true,
             _ => {

@@ -24,12 +24,14 @@ pub(super) fn find(mut rest: &str, settings: &Settings) -> (Vec<Found>, String) 
     let (mut calls, mut prose, mut has_thought) = (Vec::new(), String::new(), false);
     let (mut fences, most_bytes) = (0, settings.max_argument_bytes);
     while let Some((at, tag)) = next_tag(rest, &[OPEN, THINK, END_THINK, FUNCTION]) {
+        // An odd count of fences means that the tag is inside a code block.
         fences += rest[..at].matches("```").count();
         prose.push_str(&rest[..at]);
         let after = &rest[at + tag.len()..];
         let body = if tag == FUNCTION { &rest[at..] } else { after.trim_start() };
         rest = after;
         match tag {
+            // A call inside the thinking is skipped with it. Unclosed thinking runs to the end.
             THINK => rest = after.split_once(END_THINK).map_or("", |(_, after)| after),
             // The opening tag was in the prompt, so all of that was thinking.
             END_THINK if !has_thought => (calls, prose, fences) = Default::default(),
@@ -45,6 +47,7 @@ pub(super) fn find(mut rest: &str, settings: &Settings) -> (Vec<Found>, String) 
                 match read {
                     Some((call, after)) => {
                         rest = after;
+                        // One call more than the limit is kept, to show that it was passed.
                         if calls.len() <= settings.max_calls {
                             calls.push(call);
                         }
@@ -59,6 +62,7 @@ pub(super) fn find(mut rest: &str, settings: &Settings) -> (Vec<Found>, String) 
     (calls, prose.trim().to_owned())
 }
 
+/// The first of `tags` in `text`, and its position.
 fn next_tag(text: &str, tags: &[&'static str]) -> Option<(usize, &'static str)> {
     text.match_indices('<')
         .find_map(|(at, _)| Some((at, *tags.iter().find(|tag| text[at..].starts_with(**tag))?)))
@@ -87,6 +91,7 @@ fn json_call(body: &str, most_bytes: usize) -> Option<(Found, &str)> {
             Some((call, &body[at + CLOSE.len()..]))
         }
         _ if !looks_like_call => None,
+        // It began as a call, but the text ended or another tag came before it was closed.
         end => {
             call.cut_off();
             Some((call, end.map_or("", |(at, _)| &body[at..])))
@@ -134,6 +139,7 @@ fn tidy<'t>(text: &'t str, call: &mut Found) -> Result<Cow<'t, str>, &'static st
     Ok(parsed.to_string().into())
 }
 
+/// Fills in the name and the arguments of `call`. An error ends the sentence of its refusal.
 fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
     let text = tidy(text, call)?;
     let (mut name, mut arguments, mut has_label, mut flaw) = (None, None, false, None);
@@ -142,6 +148,7 @@ fn read_object(text: &str, call: &mut Found) -> Result<(), &'static str> {
         match key {
             "name" if name.is_none() && json.starts_with('"') => name = Some(string()),
             "arguments" | "parameters" if arguments.is_none() => {
+                // The arguments may be an object, or a string that holds one.
                 arguments = string().or_else(|| Some(json.into()));
             }
             "id" | "type" => has_label = true,
@@ -184,10 +191,12 @@ fn tagged_call(text: &str, most_bytes: usize) -> (Found, &str) {
             .map(|(at, tag)| (&after[..at], &after[at + tag.len()..]));
         let is_real = |next: &str| next.starts_with(PARAMETER) || next.starts_with("</function>");
         let (value, next) = ends.find(|(_, next)| is_real(next.trim_start())).unwrap_or_default();
+        // One line break at each end belongs to the tags, and not to the value.
         let value =
             value.strip_prefix("\r\n").or_else(|| value.strip_prefix('\n')).unwrap_or(value);
         let value =
             value.strip_suffix("\r\n").or_else(|| value.strip_suffix('\n')).unwrap_or(value);
+        // The value ran on into what follows it, so its own closing tag is missing.
         if value.contains(PARAMETER) || value.contains("\n</function>") {
             call.refusal = Some(ToolError::invalid_arguments(
                 "A `<parameter=…>` is not closed, so the call did not run.",

@@ -54,6 +54,7 @@ pub(super) enum CallMark {
     Type(&'static str),
 }
 
+/// How large a reply may be.
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
     pub(super) bytes: usize,
@@ -65,11 +66,13 @@ pub(super) struct Limits {
 impl Limits {
     pub(super) fn of(settings: &Settings) -> Self {
         let (bytes, calls) = (settings.max_reply_bytes, settings.max_calls);
+        // One value for each 256 bytes, but never so few that the allowed calls would not fit.
         let values = (bytes / 256).max(1 << 15).max(calls.saturating_mul(16));
         Self { bytes, calls, values }
     }
 }
 
+/// Why a text gave no outline.
 pub(super) enum Unread {
     NotJson(serde_json::Error),
     TooLarge(ReplyError),
@@ -78,12 +81,14 @@ pub(super) enum Unread {
 /// What the parser needs to know of a format.
 #[derive(Clone, Copy)]
 pub(super) struct Outline {
+    /// The key that holds a call's arguments, which are kept as text.
     pub(super) arguments_key: &'static str,
     pub(super) call_mark: Option<CallMark>,
     pub(super) limits: Limits,
 }
 
 impl Outline {
+    /// Long text is read twice, so that it is refused before any of its tree is built.
     pub(super) fn parse(self, text: &str) -> Result<Value, Unread> {
         if text.len() > SMALL_BODY {
             self.pass(text, Work::Measure)?;
@@ -96,6 +101,7 @@ impl Outline {
         let mut reader = serde_json::Deserializer::from_str(text);
         let body = Node { pass: &pass, key: "", is_short: false, is_joined: false }
             .deserialize(&mut reader);
+        // A limit stops the reader with an ordinary error. The counters tell which it was.
         body.and_then(|body| reader.end().map(|()| body))
             .map_err(|error| pass.excess().map_or(Unread::NotJson(error), Unread::TooLarge))
     }
@@ -108,6 +114,7 @@ enum Work {
     Build,
 }
 
+/// One reading of the text, with the counters that all of its nodes share.
 struct Pass {
     outline: Outline,
     work: Work,
@@ -117,6 +124,7 @@ struct Pass {
 }
 
 impl Pass {
+    /// The refusal for a limit that has been passed, if one has.
     fn excess(&self) -> Option<ReplyError> {
         let limits = self.outline.limits;
         if self.calls.get() > limits.calls {
@@ -125,11 +133,13 @@ impl Pass {
         (self.values.get() > limits.values).then(|| ReplyError::too_many_values(limits.values))
     }
 
+    /// Adds one to `counter`, and stops the reader if that passes a limit.
     fn count<E: de::Error>(&self, counter: &Cell<usize>) -> Result<(), E> {
         counter.set(counter.get() + 1);
         self.excess().map_or(Ok(()), |excess| Err(E::custom(excess)))
     }
 
+    /// Makes the value only when building. A pass that measures gets `null`.
     fn keep(&self, value: impl FnOnce() -> Value) -> Value {
         if self.work == Work::Build { value() } else { Value::Null }
     }
@@ -147,6 +157,7 @@ struct Node<'a> {
 }
 
 impl Node<'_> {
+    /// Whether the member under `key` is parsed, however long it is.
     fn reads(self, key: &str) -> bool {
         // What a provider's own tool returned, inside a block or an item.
         let is_result = matches!(
@@ -156,6 +167,8 @@ impl Node<'_> {
         self.is_short || (!is_result && (READ_KEYS.contains(&key) || key.ends_with("Exception")))
     }
 
+    /// Reads the value under `key`. Arguments, and a long object or list that no reader looks
+    /// into, are kept as text.
     fn member<'de, A: MapAccess<'de>>(self, key: &str, entries: &mut A) -> Result<Value, A::Error> {
         let Self { pass, .. } = self;
         let is_arguments = key == pass.outline.arguments_key;
@@ -178,12 +191,14 @@ impl Node<'_> {
         }
         pass.count(&pass.values)?;
         Ok(pass.keep(|| {
+            // Arguments that came as a string or `null` stay so. Anything else is set aside.
             let string = serde_json::from_str::<Option<String>>(text);
             string.map_or_else(|_| envelope::raw(text), Value::from)
         }))
     }
 }
 
+/// Estimates from brackets and commas, without parsing, and stops at `FEW_VALUES`.
 fn has_few_values(json: &str) -> bool {
     let (mut bytes, mut in_string, mut values) = (json.bytes(), false, 0);
     while let Some(byte) = bytes.next().filter(|_| values < FEW_VALUES) {
@@ -231,6 +246,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         let Self { pass, .. } = self;
         let are_calls =
             matches!(pass.outline.call_mark, Some(CallMark::InList(key)) if key == self.key);
+        // Calls are counted for each list by itself, so the outer count waits until this ends.
         let (calls_outside, mut list) = (pass.calls.replace(0), Vec::new());
         while let Some(item) = items.next_element_seed(self)? {
             if are_calls {
@@ -254,6 +270,7 @@ impl<'de> Visitor<'de> for Node<'_> {
             if is_mark {
                 pass.count(&pass.calls)?;
             }
+            // Private keys are our own notes, which a reply must not be able to forge.
             if pass.work == Work::Build && !key.starts_with(envelope::PRIVATE) {
                 members.insert(key, value);
             }

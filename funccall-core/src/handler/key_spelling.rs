@@ -10,22 +10,26 @@ use serde_json::Error;
 
 use crate::arguments::json::Json;
 
+/// The text that stands for `value` in a key.
 pub(crate) fn spell<T: Serialize + ?Sized>(value: &T) -> Result<String, Error> {
     let mut tree = value.serialize(Tree)?;
     tree.canonicalize();
     Ok(tree.to_string())
 }
 
+/// A serializer that builds a `Json` tree, whose numbers are text and so are never rounded.
 struct Tree;
 
 /// The items or members so far, and the enum variant that holds them.
 #[derive(Default)]
 struct Parts {
     variant: Option<&'static str>,
+    /// A list's items. For a map, it holds the key whose value comes next.
     items: Vec<Json>,
     members: Vec<(String, Json)>,
 }
 
+/// Wraps `value` in an object under its variant's name, if it has one, as `serde_json` does.
 fn tagged(variant: Option<&str>, value: Json) -> Result<Json, Error> {
     Ok(match variant {
         Some(name) => Json::Object(vec![(name.into(), value)]),
@@ -135,6 +139,7 @@ impl Serializer for Tree {
             .map(|item| item.serialize(Self))
             .collect::<Result<Vec<_>, _>>()?;
         if is_set {
+            // Items are sorted by their text, so each needs its one spelling first.
             items.iter_mut().for_each(Json::canonicalize);
             items.sort_by_cached_key(Json::to_string);
         }
@@ -196,6 +201,7 @@ impl ser::SerializeMap for Parts {
     }
 
     fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<(), Error> {
+        // A key that is not a string, such as a number or a tuple, is spelt as its JSON text.
         let key = match self.items.pop() {
             Some(Json::String(key)) => key,
             other => other.unwrap_or(Json::Null).to_string(),

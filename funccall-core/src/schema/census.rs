@@ -7,9 +7,13 @@ use super::subschemas;
 #[derive(Default)]
 pub(crate) struct Census {
     pub(crate) properties: usize,
+    /// Properties that are not required.
     pub(crate) optional: usize,
+    /// Schemas with an `anyOf` or a list of types.
     pub(crate) unions: usize,
+    /// The deepest nesting of objects and arrays.
     pub(crate) levels: usize,
+    /// Values, over all enums.
     pub(crate) choices: usize,
     /// Over property names, definition names and enum values.
     pub(crate) characters: usize,
@@ -24,6 +28,7 @@ impl Census {
         census
     }
 
+    /// Counts `schema` and all inside it. `above` is the number of levels around it.
     fn add(&mut self, schema: &Value, above: usize) {
         let names = |keyword| {
             schema.get(keyword).and_then(Value::as_object).into_iter().flat_map(|all| all.keys())

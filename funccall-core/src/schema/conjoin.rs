@@ -13,6 +13,7 @@ pub(super) const CONDITION: [&str; 3] = ["if", "then", "else"];
 pub(super) fn conjoin(schema: &mut Keywords, more: &Keywords) {
     let (ours, theirs) = (condition(schema), condition(more));
     let has_two_conditions = !ours.is_empty() && !theirs.is_empty();
+    // One condition's `if` must not meet the other's `then`, so the second is kept whole.
     if has_two_conditions && ours != theirs {
         add_rule(schema, theirs.into());
     }
@@ -31,11 +32,13 @@ pub(super) fn conjoin(schema: &mut Keywords, more: &Keywords) {
     }
 }
 
+/// The `if`, `then` and `else` of `schema`.
 fn condition(schema: &Keywords) -> Keywords {
     let stated = CONDITION.iter().filter_map(|keyword| schema.get_key_value(*keyword));
     stated.map(|(keyword, value)| (keyword.clone(), value.clone())).collect()
 }
 
+/// Keeps `rule` under `FURTHER_RULES`, unless it is there already.
 fn add_rule(schema: &mut Keywords, rule: Value) {
     if let Value::Array(rules) = schema.entry(FURTHER_RULES).or_insert(json!([]))
         && !rules.contains(&rule)
@@ -90,6 +93,7 @@ fn join(keyword: &str, ours: &mut Value, theirs: &Value) -> Option<()> {
     Some(())
 }
 
+/// Like `conjoin`, where either schema may also be `true` or `false`.
 fn join_schemas(ours: &mut Value, theirs: &Value) {
     match (&mut *ours, theirs) {
         (Value::Object(ours), Value::Object(theirs)) => conjoin(ours, theirs),
@@ -98,6 +102,7 @@ fn join_schemas(ours: &mut Value, theirs: &Value) {
     }
 }
 
+/// The `type` that both allow, or `None` if they share none.
 fn shared_types(ours: &Value, theirs: &Value) -> Option<Value> {
     let shared = |name| {
         type_names(theirs).find_map(|other| match (name, other) {

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::place::Keywords;
 use super::{NAMED, NESTED};
 
+/// What is percent-encoded when a JSON Pointer becomes a `$ref`.
 const NOT_IN_FRAGMENTS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'~').remove(b'$').remove(b'_').remove(b'-');
 
@@ -69,6 +70,7 @@ pub(crate) fn pointers(root: &Value) -> Vec<String> {
         seen.insert(pointer);
     }
     let mut all: Vec<_> = seen.into_iter().collect();
+    // Longest first: a schema's pointer is longer than that of any schema around it.
     all.sort_unstable_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
     all
 }
@@ -83,10 +85,12 @@ pub(crate) fn reference_to(pointer: &str) -> String {
     format!("#{}", utf8_percent_encode(pointer, NOT_IN_FRAGMENTS))
 }
 
+/// The JSON Pointer that a local `$ref` names.
 fn decoded(reference: &str) -> Option<String> {
     Some(percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?.into_owned())
 }
 
+/// Points each `$ref` in `value` at where its target is after `moves`.
 fn redirect(value: &mut Value, moves: &[Move]) {
     if let Some(reference) = value.get_mut("$ref")
         && let Some(old) = reference.as_str().and_then(decoded)

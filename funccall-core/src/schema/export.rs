@@ -51,6 +51,7 @@ pub(crate) struct Exported {
     pub(crate) confuses_null: bool,
 }
 
+/// The tool's schema in `dialect`, with its top-level parameters renamed by `new_name`.
 pub(crate) fn rewrite(
     source: &Source,
     dialect: &Dialect,
@@ -73,6 +74,7 @@ pub(crate) fn rewrite(
     };
     let mut schema = rewriter.root(new_name)?;
     let mut definitions = Keywords::new();
+    // Only recursive types get a definition, and rewriting one may bring up more.
     while let Some((reference, name)) = rewriter.next_definition(&definitions) {
         (rewriter.path, rewriter.is_in_definition) = (vec![name.clone()], true);
         let definition =
@@ -89,25 +91,33 @@ pub(crate) fn rewrite(
     Ok(Exported { schema, confuses_null: rewriter.confuses_null })
 }
 
+/// The state of one export, as it walks down from the root.
 struct Rewriter<'a> {
+    /// The whole schema, which references point into.
     root: &'a Value,
     /// A Rust `Option` reads `null` and a missing key alike. Other tools may not.
     null_is_a_value: bool,
+    /// The tool refuses keys that its schema does not declare.
     is_closed: bool,
     confuses_null: bool,
     dialect: &'a Dialect,
+    /// The steps down to the schema in hand, to name it in an error.
     path: Vec<String>,
     /// For each reference met so far, the name of its definition if it is recursive.
     recursive: BTreeMap<String, Option<String>>,
+    /// The recursive types that are being spelt out in place around the schema in hand.
     unrolled: Vec<String>,
+    /// The schema in hand goes under `$defs`.
     is_in_definition: bool,
     /// Under `if`, `not` or the like.
     is_in_rule: bool,
+    /// Schemas visited so far, which `MOST_NODES` bounds.
     nodes: usize,
     depth: usize,
 }
 
 impl Rewriter<'_> {
+    /// Rewrites the root as one object, even where the tool's schema is a union.
     fn root(&mut self, new_name: Rename<'_>) -> Rewritten {
         let mut wholes = Vec::new();
         self.root_alternatives(keywords(self.root), &mut wholes)?;
@@ -131,6 +141,7 @@ impl Rewriter<'_> {
         Ok(schema)
     }
 
+    /// Adds to `wholes` each alternative of the root, joined with the keywords around its union.
     fn root_alternatives(
         &mut self,
         mut schema: Keywords,
@@ -151,6 +162,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    /// Rewrites one schema and all that is inside it, within the bounds on size and depth.
     fn node(&mut self, schema: Keywords) -> Rewritten {
         self.count()?;
         self.depth += 1;
@@ -159,8 +171,10 @@ impl Rewriter<'_> {
         rewritten
     }
 
+    /// Builds the result from the keywords that it knows. Any other keyword is left out.
     fn rewrite_node(&mut self, mut schema: Keywords) -> Rewritten {
         self.absorb(&mut schema, false)?;
+        // Only a recursive reference is still here after `absorb`.
         if schema.contains_key("$ref") {
             return self.reference(schema);
         }
@@ -185,6 +199,7 @@ impl Rewriter<'_> {
         }
         if has_type(&out, "array") {
             reshape::flatten_tuple(&mut schema);
+            // The description has moved to `out`, so this one is the order of a tuple's items.
             describe(&mut out, schema.get("description").and_then(Value::as_str).unwrap_or(""));
             let items = self.inside("[]", schema.get("items").unwrap_or(&Value::Null))?;
             out.insert("items".into(), items.into());
@@ -195,6 +210,7 @@ impl Rewriter<'_> {
     /// Writes `allOf` and references out in place. A recursive reference stays, unless `unroll`.
     fn absorb(&mut self, schema: &mut Keywords, unroll: bool) -> Rewritten<()> {
         let reference = schema.get("$ref").and_then(Value::as_str).map(str::to_owned);
+        // A reference cannot be joined with other parts, so beside them it is written out too.
         let must_join = unroll || schema.contains_key("allOf") || schema.contains_key("properties");
         let mut parts = match schema.remove("allOf") {
             Some(Value::Array(parts)) => parts,
@@ -206,6 +222,7 @@ impl Rewriter<'_> {
             schema.remove("$ref");
             parts.extend(resolve(self.root, &reference).cloned());
         }
+        // A lone part is only wrapped, so a recursive reference in it can stay.
         let is_alone = parts.len() == 1 && !schema.contains_key("properties");
         for part in &parts {
             self.count()?;
@@ -216,6 +233,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    /// Whether the target of `reference` leads back to itself. If so, it gets a definition's name.
     fn is_recursive(&mut self, reference: &str) -> bool {
         if !self.recursive.contains_key(reference) {
             let start = resolve(self.root, reference);
@@ -232,6 +250,8 @@ impl Rewriter<'_> {
         self.recursive[reference].is_some()
     }
 
+    /// A recursive reference that is not yet in `done`, and its name. A dialect that describes
+    /// recursion in words has no definitions.
     fn next_definition(&self, done: &Keywords) -> Option<(String, String)> {
         let all = self
             .recursive
@@ -241,6 +261,7 @@ impl Rewriter<'_> {
             .find(|(_, name)| !done.contains_key(name))
     }
 
+    /// Rewrites a recursive reference, in the way that the dialect allows.
     fn reference(&mut self, mut schema: Keywords) -> Rewritten {
         let reference = schema["$ref"].as_str().unwrap_or_default().to_owned();
         let name = self.recursive.get(&reference).cloned().flatten().unwrap_or_default();
@@ -274,6 +295,8 @@ impl Rewriter<'_> {
         Ok(out)
     }
 
+    /// Rewrites a union as `anyOf`. The `shared` keywords, which stood beside it, move into the
+    /// branches, except for the description and the default.
     fn union(&mut self, mut shared: Keywords, branches: Vec<Value>) -> Rewritten {
         let out: Keywords = shared.remove_entry("description").into_iter().collect();
         let default: Keywords = shared.remove_entry("default").into_iter().collect();
@@ -285,6 +308,7 @@ impl Rewriter<'_> {
                 conjoin(&mut whole, &shared);
             }
             let mut branch = self.node(whole)?;
+            // A branch that is nothing but a union gives its own branches to this one.
             match branch.get_mut("anyOf").map(Value::take) {
                 Some(Value::Array(nested)) if branch.len() == 1 => all.extend(nested),
                 nested => {
@@ -298,6 +322,7 @@ impl Rewriter<'_> {
         Ok(out)
     }
 
+    /// Moves `properties` and `required` from `schema` to `out`, and rewrites each property.
     fn object(&mut self, schema: &mut Keywords, out: &mut Keywords) -> Rewritten<()> {
         let is_map = ["additionalProperties", "patternProperties"]
             .iter()
@@ -306,6 +331,7 @@ impl Rewriter<'_> {
         if self.dialect.is_strict {
             let is_free = declared.as_ref().is_none_or(Keywords::is_empty)
                 && !schema.contains_key("additionalProperties");
+            // At the root, an object with no properties is just a tool with no parameters.
             if is_map || (is_free && !self.path.is_empty()) {
                 return Err(self
                     .fail("strict mode cannot express a map with free keys: use a list of pairs"));
@@ -316,6 +342,7 @@ impl Rewriter<'_> {
         let names = schema.remove("required");
         let mut required: Vec<_> =
             names.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect();
+        // A key that is required but not declared gets a schema that takes any value.
         for name in &required {
             declared.get_or_insert_default().entry(*name).or_insert(json!({}));
         }
@@ -336,6 +363,7 @@ impl Rewriter<'_> {
             let is_in_cycle = self.is_in_definition
                 && self.dialect.recursion == Recursion::ThroughOptional
                 && has_reference(&property);
+            // This dialect takes a cycle only through optional properties, so words require it.
             if is_in_cycle && is_required.contains(name.as_str()) {
                 required.retain(|other| other != name);
                 property.as_object_mut().into_iter().for_each(require_in_words);
@@ -351,16 +379,19 @@ impl Rewriter<'_> {
         Ok(())
     }
 
+    /// Spells a property that may be left out as the dialect wants it.
     fn make_optional(&mut self, written: &Value, property: &mut Keywords) {
         let takes_null = || self.null_is_a_value && Place::of(self.root, written).allows("null");
         match self.dialect.optional {
             Optional::AsWritten => {}
+            // Here `null` is a value of its own, so it must stay on offer as it is.
             _ if takes_null() => self.confuses_null |= self.dialect.is_strict,
             Optional::NeverNull => null::forbid(property),
             Optional::RequiredButNull => null::allow(property),
         }
     }
 
+    /// Adds `constraints` to the description of `schema`.
     fn put_in_words(&self, mut constraints: Keywords, schema: &mut Keywords) {
         root::write_out_references(self.root, &mut constraints);
         describe(schema, &reshape::in_words(constraints));
@@ -387,6 +418,7 @@ impl Rewriter<'_> {
                 worded.insert(keyword, value);
             }
         }
+        // A kept keyword may hold schemas of its own, and they need rewriting too.
         let mut outcome = Ok(());
         for_each_subschema(&mut kept, |keyword, inner| {
             if inner.is_object() && outcome.is_ok() {
@@ -402,6 +434,7 @@ impl Rewriter<'_> {
         outcome.map(|()| out)
     }
 
+    /// Rewrites a schema that is one `step` below the one in hand.
     fn inside(&mut self, step: &str, schema: &Value) -> Rewritten {
         self.path.push(step.into());
         let rewritten = self.node(keywords(schema));
@@ -409,6 +442,7 @@ impl Rewriter<'_> {
         rewritten
     }
 
+    /// Counts one more schema, and fails once the export is too large or too deep.
     fn count(&mut self) -> Rewritten<()> {
         self.nodes += 1;
         if self.nodes > MOST_NODES || self.depth > MOST_DEPTH {
@@ -422,6 +456,8 @@ impl Rewriter<'_> {
     }
 }
 
+/// Marks a property as required in its description. A reference takes no keyword beside it, so it
+/// is wrapped first.
 fn require_in_words(property: &mut Keywords) {
     if property.contains_key("$ref") {
         *property = keywords(&json!({"anyOf": [property]}));

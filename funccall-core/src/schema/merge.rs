@@ -27,6 +27,7 @@ pub(super) fn merge(schema: &mut Keywords, more: &Keywords) {
                     theirs.iter().filter(|name| !ours.contains(name)).cloned().collect();
                 ours.extend(new);
             }
+            // Only the types that both name remain. If there is none, ours stay.
             ("type", ours, theirs) => {
                 let shared = |name: &&str| type_names(theirs).any(|other| other == *name);
                 let both: Vec<_> = type_names(ours).filter(shared).collect();
@@ -60,6 +61,7 @@ pub(super) fn fold_constants(schema: &mut Keywords) {
         return;
     };
     let (mut values, mut docs) = (Vec::<Value>::new(), Vec::new());
+    // Nothing is changed until every branch is known to list only strings or `null`.
     for branch in branches {
         let is_plain = |key: &String| {
             ["type", "const", "enum", "description", "title"].contains(&key.as_str())
@@ -88,6 +90,7 @@ pub(super) fn fold_constants(schema: &mut Keywords) {
         if nullable { vec!["string", "null"].into() } else { "string".into() },
     );
     schema.insert("enum".into(), values.into());
+    // An `enum` has no place for each value's doc, so those join the description.
     for doc in docs {
         super::describe(schema, &doc);
     }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::merge::{keywords, merge};
 use super::place::{Keywords, type_names};
 
+/// Makes `schema` take `null`: as a branch of its union, as one of its types, or by wrapping it.
 pub(super) fn allow(schema: &mut Keywords) {
     let null = json!({"type": "null"});
     if let Some(Value::Array(branches)) = schema.get_mut("anyOf") {
@@ -23,6 +24,7 @@ pub(super) fn allow(schema: &mut Keywords) {
     }
 }
 
+/// Takes `null` out of a union or a list of types, unless nothing else would be left.
 pub(super) fn forbid(schema: &mut Keywords) {
     if let Some(Value::Array(branches)) = schema.get_mut("anyOf") {
         if branches.iter().any(|branch| branch["type"] != "null") {

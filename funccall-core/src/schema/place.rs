@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::secret::MARK;
 
+/// A schema that is an object, and not `true` or `false`.
 pub(crate) type Keywords = Map<String, Value>;
 
 /// Past this many alternatives, a place allows anything.
@@ -23,6 +24,7 @@ pub(crate) enum Step {
 #[derive(Clone)]
 pub(crate) struct Place<'s> {
     root: &'s Value,
+    /// With none, no value is allowed here.
     shapes: Vec<Shape<'s>>,
     /// The schema was too intricate to follow.
     lost: bool,
@@ -47,10 +49,13 @@ impl<'s> Place<'s> {
         &self.shapes
     }
 
+    /// Whether some alternative takes the JSON Schema type named `kind`.
     pub(crate) fn allows(&self, kind: &str) -> bool {
         self.shapes.iter().any(|shape| shape.allows(kind))
     }
 
+    /// Whether some alternative is marked secret. A lost place cannot tell, so it counts as secret
+    /// if anything in the schema is.
     pub(crate) fn is_secret(&self) -> bool {
         let marked = |shape: &Shape<'_>| shape.values_of(MARK).any(|mark| mark == true);
         self.shapes.iter().any(marked) || (self.lost && has_secret(self.root))
@@ -77,6 +82,7 @@ impl<'s> Place<'s> {
             if let Some(declared) = schema.get("properties").and_then(|all| all.get(key?)) {
                 return vec![declared];
             }
+            // The key is not matched against the patterns: each one counts as an alternative.
             let patterns = schema.get("patternProperties").and_then(Value::as_object);
             let others = schema.get("additionalProperties").unwrap_or(&Value::Bool(true));
             patterns.into_iter().flat_map(Map::values).chain([others]).collect()
@@ -113,6 +119,8 @@ impl<'s> Place<'s> {
         lists.filter_map(Value::as_object).flat_map(Map::keys).map(String::as_str)
     }
 
+    /// The place one step inside an object or an array, as `kind` says. `choices` gives the
+    /// alternatives that one schema of the container offers for that step.
     fn inside(&self, kind: &str, choices: impl Fn(&'s Keywords) -> Vec<&'s Value>) -> Self {
         let shapes_inside = |shape: &Shape<'s>| {
             shape.0.iter().try_fold(vec![Shape::default()], |so_far, schema| {
@@ -123,6 +131,7 @@ impl<'s> Place<'s> {
         self.with(containers.try_fold(Vec::new(), |all, shape| union(all, shapes_inside(shape)?)))
     }
 
+    /// A place with these shapes. `None` means that there were too many, and gives a lost place.
     fn with(&self, shapes: Option<Vec<Shape<'s>>>) -> Self {
         let lost = self.lost || shapes.is_none();
         Self { root: self.root, shapes: shapes.unwrap_or_else(|| vec![Shape::default()]), lost }
@@ -155,6 +164,7 @@ impl<'s> Shape<'s> {
         self.0.iter().filter_map(move |schema| schema.get(keyword))
     }
 
+    /// Whether both are the very same schemas. It compares addresses, not contents.
     fn is(&self, other: &Self) -> bool {
         self.0
             .iter()
@@ -163,6 +173,7 @@ impl<'s> Shape<'s> {
     }
 }
 
+/// The alternatives of `schema`, through its unions, `allOf` and `$ref`. `None` is too many.
 /// The recursion ends because `vet` has refused references that go round in a circle.
 fn expand<'s>(root: &'s Value, schema: &'s Value) -> Option<Vec<Shape<'s>>> {
     let Some(keywords) = schema.as_object() else {
@@ -179,6 +190,7 @@ fn expand<'s>(root: &'s Value, schema: &'s Value) -> Option<Vec<Shape<'s>>> {
     Some(shapes)
 }
 
+/// The alternatives of all of `schemas` in one list.
 fn any_of<'s>(
     root: &'s Value,
     schemas: impl IntoIterator<Item = &'s Value>,
@@ -186,6 +198,7 @@ fn any_of<'s>(
     schemas.into_iter().try_fold(Vec::new(), |all, schema| union(all, expand(root, schema)?))
 }
 
+/// The shapes of both lists, each once, or `None` past `MOST_SHAPES`.
 fn union<'s>(mut all: Vec<Shape<'s>>, more: Vec<Shape<'s>>) -> Option<Vec<Shape<'s>>> {
     for shape in more {
         if !all.iter().any(|known| known.is(&shape)) {
@@ -195,6 +208,8 @@ fn union<'s>(mut all: Vec<Shape<'s>>, more: Vec<Shape<'s>>) -> Option<Vec<Shape<
     (all.len() <= MOST_SHAPES).then_some(all)
 }
 
+/// Each shape of `left` joined with each of `right`, for where both must hold. It is `None` past
+/// `MOST_SHAPES`.
 fn product<'s>(left: Vec<Shape<'s>>, right: &[Shape<'s>]) -> Option<Vec<Shape<'s>>> {
     let joined = |a: &Shape<'s>, b: &Shape<'s>| {
         let new =
@@ -219,11 +234,13 @@ pub(crate) fn tuple(schema: &Keywords) -> (&[Value], Option<&Value>) {
     }
 }
 
+/// The names in a `type` keyword, which holds one or a list.
 pub(crate) fn type_names(types: &Value) -> impl Iterator<Item = &str> {
     let all = types.as_array().map_or(std::slice::from_ref(types), Vec::as_slice);
     all.iter().filter_map(Value::as_str)
 }
 
+/// The JSON Schema type of `value`. A float is a "number" even if it is whole.
 pub(crate) fn kind_of(value: &Value) -> &'static str {
     match value {
         Value::Null => "null",

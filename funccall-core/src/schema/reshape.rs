@@ -9,6 +9,7 @@ use super::place::{Keywords, kind_of, tuple, type_names};
 /// an export would try to join again.
 pub(super) const FURTHER_RULES: &str = "$furtherRules";
 
+/// An empty type means any. The order here is the order in which `in_words` lists them.
 /// Keywords that say something about values, with the type that each applies to.
 pub(super) const CONSTRAINTS: &[(&str, &str)] = &[
     ("enum", ""),
@@ -84,6 +85,7 @@ pub(super) fn has_type(schema: &Keywords, kind: &str) -> bool {
 pub(super) fn split_types(schema: &mut Keywords) {
     let Some(types @ Value::Array(_)) = schema.get("type") else { return };
     let branch = |kind: &str| {
+        // `CONSTRAINTS` lists the keywords of integers under "number".
         let family = if kind == "integer" { "number" } else { kind };
         let applies = |keyword: &str| match keyword {
             "properties" | "required" => kind == "object",
@@ -102,6 +104,7 @@ pub(super) fn split_types(schema: &mut Keywords) {
         branch.insert("type".into(), kind.into());
         branch
     };
+    // A type that none of the `enum` values has gets no branch, unless it is `null`.
     let branches =
         type_names(types).map(branch).filter(|b| b.get("enum").is_none_or(|all| *all != json!([])));
     let branches: Vec<_> = branches.collect();
@@ -115,6 +118,7 @@ pub(super) fn flatten_tuple(schema: &mut Keywords) {
     if leading.is_empty() {
         return;
     }
+    // The distinct schemas among the items.
     let mut kinds = Vec::new();
     for item in leading.iter().chain(rest.filter(|rest| *rest != false)) {
         if !kinds.contains(item) {
@@ -123,6 +127,7 @@ pub(super) fn flatten_tuple(schema: &mut Keywords) {
     }
     let name = |item: &Value| type_names(&item["type"]).next().unwrap_or("value").to_owned();
     let order = format!("In order: {}.", leading.iter().map(name).collect::<Vec<_>>().join(", "));
+    // Nothing may follow the tuple, and `maxItems` can still say so.
     let length = rest.is_some_and(|rest| rest == false).then_some(leading.len());
     schema.retain(|keyword, _| keyword != "prefixItems" && keyword != "additionalItems");
     if let Some(length) = length {

@@ -72,6 +72,7 @@ pub(super) fn write_out_references(root: &Value, schema: &mut Keywords) {
     within(root, schema, &mut left);
 }
 
+/// Replaces the `$ref` of `schema` with its target, unless that is recursive. Says whether it did.
 fn write_out_reference(root: &Value, schema: &mut Keywords) -> bool {
     let referred = target(root, schema).filter(|it| !super::reaches_itself(root, it));
     let Some(referred) = referred else { return false };
@@ -143,8 +144,10 @@ pub(super) fn takes_others_keys(branches: &[Keywords]) -> bool {
     open.any(|branch| branches.iter().flat_map(properties).any(|(name, _)| !declares(branch, name)))
 }
 
+/// A branch's keys in words, such as `{kind="card", number, note?}`, where `?` means
 fn combination(branch: &Keywords) -> String {
     let key = |(name, property): (&String, &Value)| match property.get("const") {
+        /// optional.
         Some(tag) => format!("{name}={tag}"),
         None => format!("{name}{}", if requires(branch, name) { "" } else { "?" }),
     };
@@ -153,6 +156,7 @@ fn combination(branch: &Keywords) -> String {
     format!("{{{}}}{}", keys.join(", "), doc.unwrap_or_default())
 }
 
+/// The keywords of a branch that tie its keys together, with its condition.
 fn ties(branch: &Keywords) -> Keywords {
     let stated = CONDITION.iter().chain(TIES).filter_map(|key| branch.get_key_value(*key));
     stated.map(|(keyword, value)| (keyword.clone(), value.clone())).collect()
