@@ -144,10 +144,9 @@ pub(super) fn takes_others_keys(branches: &[Keywords]) -> bool {
     open.any(|branch| branches.iter().flat_map(properties).any(|(name, _)| !declares(branch, name)))
 }
 
-/// A branch's keys in words, such as `{kind="card", number, note?}`, where `?` means
+/// A branch's keys in words, such as `{kind="card", number, note?}`, where `?` means optional.
 fn combination(branch: &Keywords) -> String {
     let key = |(name, property): (&String, &Value)| match property.get("const") {
-        /// optional.
         Some(tag) => format!("{name}={tag}"),
         None => format!("{name}{}", if requires(branch, name) { "" } else { "?" }),
     };
