@@ -230,3 +230,19 @@ async fn the_breakers_of_callers_who_never_came_back_are_forgotten() {
     }
     assert_eq!(olga(&registry).tools().await.unwrap()[0].breaker().unwrap().open(), 2);
 }
+
+/// Track a parcel.
+#[funccall::tool(auth(signed_in), read_only, breaker(failures = 1, per = tool))]
+async fn track(context: &funccall::Context) -> Result<(), funccall::ToolError> {
+    context.toolbox().call(funccall::Call::new("ship", "{}")).await.map(drop)
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_callers_open_breaker_does_not_open_that_of_an_outer_tool() {
+    let inner = ship(Per::Caller, &Runs::default()).read_only().build();
+    let registry = Registry::builder().tool(inner).tools(funccall::tools!(self)).build().unwrap();
+    let [alice, bob] = ["alice", "bob"].map(|id| member(id, "acme", &registry));
+    end(&alice, &["transient", "transient"]).await;
+    assert_eq!(code(&alice, "track", "{}").await, Err(Unavailable));
+    assert_eq!(code(&bob, "track", "{}").await, Ok(()));
+}

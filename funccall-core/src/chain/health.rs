@@ -28,7 +28,7 @@ impl<'a> Watched<'a> {
             Err(error) => match error.code() {
                 ErrorCode::Internal => Health::Faulty,
                 ErrorCode::Timeout if self.run.is_late() => self.when_stopped(),
-                ErrorCode::Unavailable if error.is_retryable() => Health::Down,
+                _ if error.is_transient() => Health::Down,
                 _ if body.effect() == Effect::Unknown => Health::Down,
                 _ => Health::Answered,
             },
