@@ -77,6 +77,32 @@ async fn a_plans_refusals_are_not_folded_into_the_tools() {
     assert_eq!([by(Guard::RateLimit), by(Guard::Plan)], [2, 5]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_folded_refusals_of_sixteen_tenants_at_once_are_kept_apart() {
+    let log = AuditLog::new();
+    let registry = shop(&Runs::default()).audit(log.clone()).build().unwrap();
+    // The second round's tenants take over the windows of the first.
+    for round in ["a", "b"] {
+        let before = log.events().len();
+        for tenant in 0..20 {
+            for id in ["alice", "bob", "carol"] {
+                let toolbox = member(id, &format!("{round}{tenant}"), &registry);
+                call(&toolbox, "made_up", "{}").await.unwrap_err();
+            }
+        }
+        tokio::time::sleep(ms(3000)).await;
+        let events = log.events().split_off(before);
+        let of = |tenant: Option<&str>| {
+            let own = events.iter().filter(|event| event.tenant() == tenant);
+            own.map(|event| json!([event.caller(), event.count()])).collect::<Value>()
+        };
+        for tenant in 0..16 {
+            assert_eq!(of(Some(&format!("{round}{tenant}"))), json!([["alice", 1], [null, 2]]));
+        }
+        assert_eq!((of(None), events.len()), (json!([[null, 11]]), 34));
+    }
+}
+
 #[test]
 fn the_metrics_count_refusals_breakers_and_lookups() {
     let recorder = metrics_exporter_prometheus::PrometheusBuilder::new().build_recorder();

@@ -1,5 +1,5 @@
 //! Calls that are not admitted cost their sender nothing, so their records are folded: at most one
-//! a second for each tool, code and guard, with the count.
+//! a second for each tool, code, guard and tenant, with the count.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +13,8 @@ use crate::context::Scope;
 use crate::{ErrorCode, Guard, ToolError};
 
 const WINDOW: Duration = Duration::from_secs(1);
+/// How many tenants have a window of their own at once, for one code and guard.
+const TENANTS_APART: usize = 16;
 
 pub(crate) struct Refusals {
     /// `None` stands for every name that is not a tool's.
@@ -24,16 +26,26 @@ pub(crate) struct Refusals {
 struct Window {
     code: ErrorCode,
     guard: Option<Guard>,
+    owner: Owner,
     quiet_until: Instant,
     held: Option<Fold>,
+}
+
+/// Whose refusals a window takes.
+enum Owner {
+    Tenant(Option<String>),
+    /// Every tenant that found no window of its own.
+    Overflow,
 }
 
 /// Refusals that have not been written yet.
 struct Fold {
     count: u64,
     first: ToolError,
-    /// The request of the first refusal, until another caller is refused too.
-    scope: Option<Arc<Scope>>,
+    /// The request of the first refusal.
+    scope: Arc<Scope>,
+    has_one_tenant: bool,
+    has_one_caller: bool,
 }
 
 impl Refusals {
@@ -49,22 +61,18 @@ impl Refusals {
         now: Instant,
     ) {
         let mut windows = self.windows.lock();
-        let (code, guard) = (error.code(), error.guard());
-        let found = windows.iter().position(|window| (window.code, window.guard) == (code, guard));
-        let at = found.unwrap_or_else(|| {
-            windows.push(Window { code, guard, quiet_until: now, held: None });
-            windows.len() - 1
-        });
+        let at = window_for(&mut windows, error, scope.caller.tenant(), now);
         let window = &mut windows[at];
         let fold = window.held.get_or_insert_with(|| Fold {
             count: 0,
             first: error.clone(),
-            scope: Some(scope.clone()),
+            scope: scope.clone(),
+            has_one_tenant: true,
+            has_one_caller: true,
         });
         fold.count += 1;
-        // A record that stands for several callers names none of them.
-        let who = (scope.caller.id(), scope.caller.tenant());
-        fold.scope.take_if(|first| (first.caller.id(), first.caller.tenant()) != who);
+        fold.has_one_tenant &= fold.scope.caller.tenant() == scope.caller.tenant();
+        fold.has_one_caller &= fold.has_one_tenant && fold.scope.caller.id() == scope.caller.id();
         let (is_first, quiet_until) = (fold.count == 1, window.quiet_until);
         drop(windows);
         if now >= quiet_until {
@@ -83,14 +91,16 @@ impl Refusals {
         let mut windows = self.windows.lock();
         let window = &mut windows[at];
         let is_due = now >= window.quiet_until;
-        let Some(Fold { count, first, scope }) = window.held.take_if(|_| is_due) else { return };
+        let Some(fold) = window.held.take_if(|_| is_due) else { return };
         window.quiet_until = now + WINDOW;
         drop(windows);
 
-        let (tool, caller) = (self.tool.as_deref(), scope.as_ref().map(|scope| &scope.caller));
-        let (id, tenant) =
-            (caller.map(|caller| caller.id()), caller.and_then(|caller| caller.tenant()));
-        let trace_id = scope.as_ref().filter(|_| count == 1).map(|scope| scope.trace_id());
+        let Fold { count, first, scope, has_one_tenant, has_one_caller } = fold;
+        let tool = self.tool.as_deref();
+        // A record that stands for several callers, or tenants, names none of them.
+        let id = has_one_caller.then(|| scope.caller.id());
+        let tenant = scope.caller.tenant().filter(|_| has_one_tenant);
+        let trace_id = (count == 1).then(|| scope.trace_id());
         let (outcome, error, cause) = (first.code().as_str(), first.message(), first.cause());
         tracing::warn!(target: "funccall", tool, caller = id, tenant, trace_id, outcome, count, error, cause, "tool call refused");
         if backends.audit.is_some() {
@@ -100,4 +110,36 @@ impl Refusals {
             backends.audit_later(event);
         }
     }
+}
+
+/// Finds or makes the window for a refusal. None is ever removed, since timers hold their indexes.
+fn window_for(
+    windows: &mut Vec<Window>,
+    error: &ToolError,
+    tenant: Option<&str>,
+    now: Instant,
+) -> usize {
+    let (code, guard) = (error.code(), error.guard());
+    let (mut tenants, mut idle, mut overflow) = (0, None, None);
+    let alike = |(_, window): &(usize, &Window)| (window.code, window.guard) == (code, guard);
+    for (at, window) in windows.iter().enumerate().filter(alike) {
+        match &window.owner {
+            Owner::Tenant(owner) if owner.as_deref() == tenant => return at,
+            Owner::Tenant(_) if window.held.is_none() && now >= window.quiet_until => {
+                idle = Some(at);
+            }
+            Owner::Tenant(_) => tenants += 1,
+            Owner::Overflow => overflow = Some(at),
+        }
+    }
+    let own = || Owner::Tenant(tenant.map(Into::into));
+    if let Some(at) = idle {
+        windows[at].owner = own();
+        return at;
+    }
+    overflow.unwrap_or_else(|| {
+        let owner = if tenants < TENANTS_APART { own() } else { Owner::Overflow };
+        windows.push(Window { code, guard, owner, quiet_until: now, held: None });
+        windows.len() - 1
+    })
 }
