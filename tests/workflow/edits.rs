@@ -2,10 +2,12 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
-use funccall::ErrorCode::{ApprovalRequired, Conflict, Forbidden, InvalidArguments, Unavailable};
-use funccall::store::{MemoryRecords, RecordStore};
+use funccall::ErrorCode::{ApprovalRequired, Conflict, Forbidden, InvalidArguments};
+use funccall::ErrorCode::{OutcomeUnknown, Timeout, Unavailable};
+use funccall::store::{MemoryRecords, Record, RecordStore};
 use funccall::testing::AuditLog;
-use funccall::{Approval, ApprovalState, Call, Format, Next, Registry, Request};
+use funccall::{Approval, ApprovalState, BoxError, Call, DynamicTool, Format};
+use funccall::{Next, Registry, Request, ToolError};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -186,7 +188,7 @@ async fn a_store_that_fails_during_an_edit_leaves_no_more_approved() {
         let error = shop.boss.approve_with(request.id(), r#"{"cents":5}"#).await.unwrap_err();
         assert_eq!(
             (error.code(), error.message().contains("now rejected")),
-            (Unavailable, writes > 0)
+            (OutcomeUnknown, writes > 0)
         );
         store.writes_left.store(usize::MAX, SeqCst);
         if writes == 1 {
@@ -216,6 +218,125 @@ async fn an_edit_is_found_behind_middleware_that_rewrites_arguments() {
     let kept = serde_json::from_str(&json!(request.call()).to_string()).unwrap();
     assert_eq!(resume(&shop.alice, &kept).await, Ok("5".into()));
     assert_eq!(shop.runs.all(), [json!(["ORD-1", 5, null])]);
+}
+
+#[tokio::test]
+async fn middleware_rewrites_the_unchanged_values_of_an_edit_only_once() {
+    let shop = Shop::with(|builder| {
+        builder.middleware(|mut request: Request, next: Next| {
+            let arguments = request.arguments().replace("ord-", "acme/ord-");
+            request.set_arguments(arguments);
+            next.run(request)
+        })
+    });
+    let request = shop.ask("ord-1").await;
+    shop.boss.approve_with(request.id(), r#"{"cents":5,"note":"Less."}"#).await.unwrap();
+    assert_eq!(resume(&shop.alice, request.call().unwrap()).await, Ok("5".into()));
+    assert_eq!(shop.runs.all(), [json!(["acme/ord-1", 5, "Less."])]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_changed_call_does_not_run_until_its_repeats_would_be_held() {
+    let store = OwnStore::new();
+    let shop = Shop::with(|builder| builder.record_store(store.clone()));
+    let request = shop.ask("A").await;
+    store.writes_left.store(2, SeqCst);
+    shop.boss.approve_with(request.id(), r#"{"cents":5}"#).await.unwrap_err();
+    assert_eq!(resume(&shop.alice, request.call().unwrap()).await, Err(Unavailable));
+    store.writes_left.store(usize::MAX, SeqCst);
+    assert_eq!(resume(&shop.alice, request.call().unwrap()).await, Ok("5".into()));
+    assert_eq!(code(&shop.alice, "refund", refund_of("A", 5)).await, Err(ApprovalRequired));
+    assert_eq!(shop.runs.count(), 1);
+
+    let again = shop.alice.resume(Format::OpenAiChat, request.call().unwrap()).await.unwrap();
+    assert_has(Value::from(again.messages()).to_string(), &["conflict", "may have run earlier"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_does_not_take_the_place_of_an_unused_approval() {
+    let shop = Shop::with(|builder| builder.record_store(OwnStore::new()));
+    let two = async |order: &str| {
+        [shop.ask(order).await, held(&shop.alice, "refund", refund_of(order, 30_000)).await]
+    };
+    let [first, second] = two("A").await;
+    shop.boss.approve_with(first.id(), r#"{"cents":5}"#).await.unwrap();
+    let error = shop.boss.approve_with(second.id(), r#"{"cents":5}"#).await.unwrap_err();
+    assert_eq!(error.code(), Conflict);
+    assert_eq!(resume(&shop.alice, first.call().unwrap()).await, Ok("5".into()));
+    shop.boss.approve_with(second.id(), r#"{"cents":5}"#).await.unwrap();
+    assert_eq!(resume(&shop.alice, second.call().unwrap()).await, Ok("5".into()));
+
+    let both = two("B").await;
+    let edits = both.iter().map(|request| shop.boss.approve_with(request.id(), r#"{"cents":5}"#));
+    let errors: Vec<_> = join_all(edits).await.into_iter().filter_map(Result::err).collect();
+    assert_eq!(Vec::from_iter(errors.iter().map(ToolError::code)), [Conflict]);
+    assert_has(errors[0].message(), &["now rejected"]);
+}
+
+/// A rejection lands at once, and is confirmed 90 s later.
+struct SlowToReject(MemoryRecords);
+
+impl RecordStore for SlowToReject {
+    async fn read(&self, key: &str) -> Result<Option<Record>, BoxError> {
+        self.0.read(key).await
+    }
+
+    async fn replace(
+        &self,
+        key: &str,
+        expected: Option<&str>,
+        new: Option<&Record>,
+    ) -> Result<bool, BoxError> {
+        let answer = self.0.replace(key, expected, new).await;
+        if new.is_some_and(|new| new.body().contains(r#""state":"rejected""#)) {
+            tokio::time::sleep(ms(90_000)).await;
+        }
+        answer
+    }
+
+    async fn list(&self, state: &str) -> Result<Vec<Record>, BoxError> {
+        self.0.list(state).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_edit_is_seen_through_if_the_approver_leaves_or_the_store_is_late() {
+    for (patience, told) in [(ms(1000), None), (ms(70_000), Some(OutcomeUnknown))] {
+        let (log, store) = (AuditLog::new(), SlowToReject(MemoryRecords::new()));
+        let shop = Shop::with(|builder| builder.record_store(store).audit(log.clone()));
+        let request = shop.ask("A").await;
+        let edit = shop.boss.approve_with(request.id(), r#"{"cents":5}"#);
+        let answer = tokio::time::timeout(patience, edit).await.ok();
+        assert_eq!(answer.map(|answer| answer.unwrap_err().code()), told);
+        shop.registry.drain().await;
+        let kinds: Value = log.events().iter().map(|event| json!(event.kind())).collect();
+        assert_eq!(kinds, json!(["finished", "rejected", "approved"]));
+        assert_eq!(resume(&shop.alice, request.call().unwrap()).await, Ok("5".into()));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_is_postponed_only_if_its_approval_is_left_unused() {
+    for (hangs, ending, is_postponed) in [(true, Timeout, false), (false, Unavailable, true)] {
+        let schema = json!({"type": "object"});
+        let tool = DynamicTool::builder("sync", "Sync.", schema, move |_, _: Value| async move {
+            if hangs {
+                tokio::time::sleep(ms(5000)).await;
+            }
+            Err::<Value, _>(ToolError::transient("502"))
+        });
+        let tool = tool.auth().idempotent().timeout(ms(1000)).approval(Approval::default());
+        let registry = Registry::builder().tool(tool.build()).build().unwrap();
+        let alice = registry.toolbox(&user("alice", &["sync"]));
+        let request = held(&alice, "sync", json!({})).await;
+        alice.approve(request.id()).await.unwrap();
+        let turn = alice.resume(Format::OpenAiChat, request.call().unwrap()).await.unwrap();
+        let error = turn.results().next().unwrap().1.unwrap_err();
+        assert_eq!((error.code(), error.is_retryable()), (ending, true));
+        registry.drain().await;
+        let is_unused = alice.approval_status(request.id()).await.unwrap().is_some();
+        assert_eq!((turn.is_postponed(), is_unused), (is_postponed, is_postponed));
+    }
 }
 
 #[tokio::test]

@@ -8,8 +8,6 @@
 //!
 //! A request that expires undecided is sent again too, which puts it back before a supervisor.
 
-use funccall::{ErrorCode, ToolError, Turn};
-
 use crate::conversation::Conversation;
 use crate::error::Error;
 use crate::model::FORMAT;
@@ -38,7 +36,7 @@ async fn try_resume(app: &App, user_id: &str) -> Result<(), Error> {
     let mut has_news = false;
     for (id, call) in decided {
         let turn = toolbox.resume(FORMAT, &call).await.map_err(|e| Error::Internal(e.into()))?;
-        if errors(&turn).any(may_run_later) {
+        if turn.is_postponed() {
             continue;
         }
         conversation.held.remove(&id);
@@ -58,13 +56,4 @@ pub async fn sweep(app: &App) -> Result<(), Error> {
         resume(app, &user_id).await;
     }
     Ok(())
-}
-
-fn errors(turn: &Turn) -> impl Iterator<Item = &ToolError> {
-    turn.results().filter_map(|(_, result)| result.err())
-}
-
-/// A limit, a deadline or an outage stopped the call, and its approval still stands.
-fn may_run_later(error: &ToolError) -> bool {
-    error.is_retryable() || error.code() == ErrorCode::Unavailable
 }

@@ -198,7 +198,7 @@ impl Body<'_> {
             holder if holder == KeyHolder::NotKnown as u8 && has_key => KeyHolder::NotKnown,
             _ => KeyHolder::ThisCall,
         };
-        match self.effect() {
+        let error = match self.effect() {
             Effect::None => advice::nothing_happened(error, key_holder, self.has_started()),
             Effect::Harmless => advice::safe_to_repeat(error, effects),
             // Under `idempotency` the key is now blocked, so a repeat would get nowhere.
@@ -208,6 +208,7 @@ impl Body<'_> {
             Effect::Unknown => advice::may_have_happened(error, effects),
             Effect::Done if effects.read_only => advice::safe_to_repeat(error, effects),
             Effect::Done => advice::has_happened(error),
-        }
+        };
+        error.spending_approval(!self.leaves_approval_unused())
     }
 }

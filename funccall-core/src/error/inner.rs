@@ -30,6 +30,7 @@ impl ToolError {
             retryable: matches!(code, RateLimited | Timeout | Unavailable),
             transient: false,
             is_answer: false,
+            spends_approval: false,
             retry_after: None,
             guard: None,
             approval: None,
@@ -118,6 +119,16 @@ impl ToolError {
     pub(crate) fn permanent(mut self) -> Self {
         self.0.retryable = false;
         self
+    }
+
+    pub(crate) fn spending_approval(mut self, spends: bool) -> Self {
+        self.0.spends_approval = spends;
+        self
+    }
+
+    /// Whether the call was turned away only for now, and can run later on the same approval.
+    pub(crate) fn is_postponement(&self) -> bool {
+        !self.0.spends_approval && (self.is_retryable() || self.code() == ErrorCode::Unavailable)
     }
 
     pub(crate) fn is_transient(&self) -> bool {

@@ -39,6 +39,8 @@ struct Details {
     transient: bool,
     /// It has been the answer to a call, so a tool that returns it is passing it on.
     is_answer: bool,
+    /// The body got so far that an approval, if the call had one, is not given back.
+    spends_approval: bool,
     retry_after: Option<Duration>,
     guard: Option<Guard>,
     approval: Option<Box<ApprovalRequest>>,

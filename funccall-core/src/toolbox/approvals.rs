@@ -1,6 +1,9 @@
 //! A toolbox in the hands of someone who decides held calls, or waits for a decision.
 
-use crate::guards::approval::{Desk, Parties};
+use tokio::sync::mpsc;
+
+use crate::backends::Stored;
+use crate::guards::approval::{ApprovalRecord, Desk, Parties, unconfirmed_edit};
 use crate::{ApprovalQuery, ApprovalRequest, ApprovalStatus, Caller, Page, ToolError, Toolbox};
 
 impl Toolbox {
@@ -65,10 +68,28 @@ impl Toolbox {
     ///
     /// # Errors
     /// As for `approve`. `InvalidArguments`, if a value does not fit, another parameter would
-    /// change, or the new call has been rejected before. The request then still waits.
+    /// change, or the new call has been rejected before. `Conflict`, if the new call has an unused
+    /// approval already. The request then still waits. `OutcomeUnknown`, if the store did not
+    /// confirm a write. Once begun, the writes go on even if this future is dropped.
     pub async fn approve_with(&self, id: &str, changes: &str) -> Result<(), ToolError> {
+        let request = self.desk().decidable(id).await?;
+        let (toolbox, changes) = (self.clone(), changes.to_owned());
+        let (reply, mut answers) = mpsc::unbounded_channel();
+        self.registry.backends().spawn(async move {
+            let on_late = |error: ToolError| drop(reply.send(Err(error)));
+            let answer = toolbox.edit(request, &changes, on_late).await;
+            let _ = reply.send(answer);
+        });
+        answers.recv().await.unwrap_or_else(|| Err(unconfirmed_edit("its task was stopped")))
+    }
+
+    async fn edit(
+        &self,
+        request: Stored<ApprovalRecord>,
+        changes: &str,
+        on_late: impl FnOnce(ToolError),
+    ) -> Result<(), ToolError> {
         let desk = self.desk();
-        let request = desk.decidable(id).await?;
         let tool = self.registry.shared().table.find(&request.body.tool);
         let by = request.body.by.as_deref();
         let editing =
@@ -80,7 +101,7 @@ impl Toolbox {
         let caller = Caller::new(request.body.caller.as_str()).with_tenant(tenant);
         let parties =
             Parties { backends: desk.backends, tool: &tool.info, options, caller: &caller };
-        desk.approve_with(request, parties, &tool.parse, changes).await
+        desk.approve_with(request, parties, &tool.parse, changes, on_late).await
     }
 
     /// Rejects a request as this caller. Until it expires, the same call is refused with `reason`.

@@ -1,7 +1,7 @@
 //! Sends a held call again, or the call that an approver has put in its place.
 
 use crate::guards::approval::{Parties, Replacement};
-use crate::{Call, ErrorCode, Format, Guard, ReplyError, ToolError, Toolbox, Turn};
+use crate::{Call, Format, Guard, ReplyError, ToolError, Toolbox, Turn};
 
 impl Toolbox {
     /// Sends a call again, once a person has approved it, as if the model had just made it. The
@@ -45,8 +45,10 @@ impl Toolbox {
 impl Turn {
     /// Whether a call was turned away only for now: its tool is switched off, a limit is used up,
     /// or something is down. After [`resume`](Toolbox::resume), keep the call and resume it later.
+    ///
+    /// A call that timed out after its tool had started is not postponed: its approval is spent.
     pub fn is_postponed(&self) -> bool {
         let mut errors = self.results().filter_map(|(_, result)| result.err());
-        errors.any(|error| error.is_retryable() || error.code() == ErrorCode::Unavailable)
+        errors.any(ToolError::is_postponement)
     }
 }

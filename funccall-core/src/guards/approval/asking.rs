@@ -11,7 +11,7 @@ use crate::{ApprovalStatus, Hold, ToolError};
 
 pub(super) struct Asking<'a> {
     pub(super) call: CallRef<'a>,
-    binding: Binding<'a>,
+    pub(super) binding: Binding<'a>,
 }
 
 impl<'a> Asking<'a> {

@@ -1,12 +1,12 @@
 //! Where the request for one call is stored, whichever way the call is spelt.
 
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use futures_util::future::try_join_all;
 
 use super::Approval;
-use super::record::{ApprovalRecord, Decision, Pointer, mark_key, pointer_key, store_key};
+use super::record::{ApprovalRecord, Decision, Mark, Pointer, mark_key, pointer_key, store_key};
 use super::spellings::Spellings;
 use crate::backends::{Backends, Stored};
 use crate::digest::{Digest, Kinds};
@@ -134,6 +134,15 @@ impl<'a> Binding<'a> {
             return Ok(None);
         }
         self.find().await
+    }
+
+    /// Notes, for at least `ttl`, that an approver chose these arguments.
+    pub(super) async fn mark(&self, ttl: Option<Duration>) -> Result<(), ToolError> {
+        let (backends, key) = (self.parties.backends, self.mark_key());
+        let old = backends.read::<Mark>(&key).await?.map(|old| old.record);
+        let ttl = ttl.max(old.as_ref().and_then(|old| old.ttl()));
+        // If this is lost to a race, another has left the same mark.
+        backends.replace(&key, old.as_ref(), Some(&Mark::record(ttl))).await.map(drop)
     }
 
     /// Where it is noted that an approver chose these arguments.

@@ -57,6 +57,35 @@ pub(super) fn apply(
     }
 }
 
+/// The `kept` call's arguments, with the members that differ from `original` to `edited` changed
+/// likewise. Those two have been through middleware, which must not rewrite a value twice.
+///
+/// It is `None` where the kept call has another shape, which middleware must have mended.
+pub(super) fn carry_over(
+    Parties { backends, tool, .. }: Parties<'_>,
+    original: &str,
+    edited: &str,
+    kept: &str,
+) -> Option<String> {
+    let (contract, settings) = (&tool.contract, &backends.settings);
+    if kept.len() > settings.max_argument_bytes {
+        return None;
+    }
+    let read = |text: &str| members(text, settings.max_depth).ok();
+    let canonical = |text: &str| read(&contract.canonical(text, settings).ok()?.to_string());
+    let (old, new, values) = (canonical(original)?, canonical(edited)?, read(edited)?);
+    let mut carried = match contract.tidy(kept, settings) {
+        Ok(tidied) => read(&tidied.text)?,
+        Err(_) => read(kept)?,
+    };
+    let is_changed = |name: &&String| old.get(*name) != new.get(*name);
+    for name in old.keys().filter(is_changed) {
+        carried.remove(name)?;
+    }
+    carried.extend(values.into_iter().filter(|(name, _)| is_changed(&name)));
+    Some(Json::Object(carried.into_iter().collect()).to_string())
+}
+
 fn members(text: &str, depth: usize) -> Result<BTreeMap<String, Json>, ToolError> {
     match parse::value(text, depth, &mut Vec::new()) {
         Ok(Json::Object(members)) => Ok(members.into_iter().collect()),

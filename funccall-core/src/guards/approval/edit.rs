@@ -9,17 +9,17 @@
 //!                                                                    `when` says
 //! ```
 //!
-//! A crash between them leaves less approved, never more. A release that knows no edits sees a
-//! rejection and an approval.
+//! A crash between them leaves less approved, never more: `resume` writes a missing mark before it
+//! spends the approval. A release that knows no edits sees a rejection and an approval.
 
 use std::time::Duration;
 
 use super::binding::{Binding, Parties};
 use super::changed_arguments;
 use super::desk::{Desk, not_waiting};
-use super::record::{ApprovalRecord, Decision, Edit, Mark, store_key};
+use super::record::{ApprovalRecord, Decision, Edit, store_key};
 use crate::audit::AuditKind;
-use crate::backends::{PATIENCE, Stored};
+use crate::backends::{Answer, PATIENCE, RECORD_STORE, Stored};
 use crate::context::ResumedEdit;
 use crate::handler::Parse;
 use crate::{Call, ErrorCode, ToolError};
@@ -32,12 +32,16 @@ const TRIES: usize = 4;
 
 impl Desk<'_> {
     /// `request` is one that this person may decide, and `parties` are its own.
+    ///
+    /// Run it in a task of its own, so that it is never dropped between two writes. If the store
+    /// is late with the first, `on_late` gets the approver's answer, and the work goes on.
     pub(crate) async fn approve_with(
         &self,
         request: Stored<ApprovalRecord>,
         parties: Parties<'_>,
         read_typed: &Parse,
         changes: &str,
+        on_late: impl FnOnce(ToolError),
     ) -> Result<(), ToolError> {
         let text = changed_arguments::apply(parties, read_typed, &request.body.arguments, changes)?;
         let binding = Binding::new(parties, &text)?;
@@ -48,8 +52,11 @@ impl Desk<'_> {
         // If the model has asked for the new arguments too, that request becomes the approved one.
         let existing = binding.find().await?;
         let base = match &existing {
-            Some(existing) if existing.body.state == Decision::Rejected => return Err(rejected()),
-            Some(existing) => existing.body.clone(),
+            Some(existing) => match existing.body.state {
+                Decision::Pending => existing.body.clone(),
+                Decision::Approved => return Err(already_approved()),
+                Decision::Rejected => return Err(rejected()),
+            },
             None => binding.draft(),
         };
         let approved = ApprovalRecord {
@@ -70,23 +77,36 @@ impl Desk<'_> {
             ..original
         };
         let (key, ttl) = (store_key(&original.id), pending.ttl());
-        if !self.backends.replace(&key, Some(&pending), Some(&original.encode(ttl))).await? {
-            return Err(not_waiting());
+        let mut write = self.backends.start_replace(key, Some(pending), Some(original.encode(ttl)));
+        let in_time = write.wait(self.backends, RECORD_STORE).await;
+        let cause = in_time.as_ref().err().and_then(ToolError::cause).unwrap_or_default();
+        if !write.is_answered() {
+            on_late(unconfirmed_edit(cause));
+        }
+        match write.finally().await {
+            Answer::Given(true) => {}
+            Answer::Given(false) => return Err(not_waiting()),
+            Answer::NotSent => return Err(ToolError::unavailable(RECORD_STORE, cause)),
+            Answer::Lost => return Err(unconfirmed_edit(cause)),
         }
         let stored = store_approval(&binding, &approved, existing, ttl).await;
         self.backends.tell_hooks(&original.clone().into());
         self.backends.audit(self.event(AuditKind::Rejected, &original)).await;
-        // Also after an error, since the approval may have been stored.
+        if stored.as_ref().is_err_and(|error| error.code() == ErrorCode::Conflict) {
+            return stored;
+        }
+        // Also after the store's error, since the approval may have been stored.
         self.backends.audit(self.event(AuditKind::Approved, &approved)).await;
         stored.map_err(|cause| {
             let message = "The original call is now rejected, but the approval of the changed one \
                            may not have been stored. If it does not run, it must be asked for again.";
-            let error = ToolError::new(ErrorCode::Unavailable, message).permanent();
+            let error = ToolError::new(ErrorCode::OutcomeUnknown, message);
             error.caused_by(cause.cause().unwrap_or(cause.message()))
         })
     }
 }
 
+/// A `Conflict` means that nothing was stored.
 async fn store_approval(
     binding: &Binding<'_>,
     approved: &ApprovalRecord,
@@ -100,27 +120,33 @@ async fn store_approval(
         }
         let id = existing.as_ref().map_or(&approved.id, |existing| &existing.body.id);
         let new = ApprovalRecord { id: id.clone(), ..approved.clone() };
-        if existing.as_ref().is_some_and(|existing| existing.body.state == Decision::Rejected) {
-            return Err(rejected());
+        if existing.as_ref().is_some_and(|existing| existing.body.state != Decision::Pending) {
+            break;
         }
         let expected = existing.as_ref().map(|existing| &existing.record);
         if backends.replace(&store_key(&new.id), expected, Some(&new.encode(ttl))).await? {
-            if existing.is_some_and(|existing| existing.body.state == Decision::Pending) {
+            if existing.is_some() {
                 backends.tell_hooks(&new.into());
             }
-            return mark(binding, ttl).await;
+            return binding.mark(ttl).await;
         }
         existing = binding.find().await?;
     }
-    Err(ToolError::new(ErrorCode::Conflict, "Other calls kept changing its request."))
+    let message = "The original call is now rejected, but the changed one got no approval from \
+                   this: another request for it was decided or changed at the same moment.";
+    Err(ToolError::new(ErrorCode::Conflict, message))
 }
 
-async fn mark(binding: &Binding<'_>, ttl: Option<Duration>) -> Result<(), ToolError> {
-    let (backends, key) = (binding.parties.backends, binding.mark_key());
-    let old = backends.read::<Mark>(&key).await?.map(|old| old.record);
-    let ttl = ttl.max(old.as_ref().and_then(|old| old.ttl()));
-    // If this is lost to a race, another edit has left the same mark.
-    backends.replace(&key, old.as_ref(), Some(&Mark::record(ttl))).await.map(drop)
+pub(crate) fn unconfirmed_edit(cause: &str) -> ToolError {
+    let message = "The change was not confirmed, and may still take effect. Check the request's \
+                   status before you decide it again.";
+    ToolError::new(ErrorCode::OutcomeUnknown, message).caused_by(cause)
+}
+
+fn already_approved() -> ToolError {
+    let message = "A call with the changed arguments is already approved, and has not run yet. \
+                   This request still waits.";
+    ToolError::new(ErrorCode::Conflict, message)
 }
 
 fn rejected() -> ToolError {
@@ -150,6 +176,9 @@ impl Replacement {
             && body.caller == caller.id()
             && body.tenant.as_deref() == caller.tenant();
         let edit = ResumedEdit { may_be_unfinished: record.age() < PATIENCE };
-        Ok(body.edited_to.filter(|_| is_own).map(|to| Self { arguments: to.arguments, edit }))
+        let Some(to) = body.edited_to.filter(|_| is_own) else { return Ok(None) };
+        let carried =
+            changed_arguments::carry_over(parties, &body.arguments, &to.arguments, &call.arguments);
+        Ok(Some(Self { arguments: carried.unwrap_or(to.arguments), edit }))
     }
 }

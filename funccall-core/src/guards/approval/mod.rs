@@ -38,10 +38,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::binding::Parties;
 pub(crate) use self::desk::{Desk, status};
-pub(crate) use self::edit::Replacement;
+pub(crate) use self::edit::{Replacement, unconfirmed_edit};
 pub(crate) use self::listing::{all_waiting, page_of_waiting};
 pub use self::options::Approval;
 pub(crate) use self::options::Condition;
+pub(crate) use self::record::ApprovalRecord;
 pub(crate) use self::ticket::Spending;
 use super::changes::{Changes, Risk, duration, json};
 use super::setup::Setup;

@@ -2,7 +2,7 @@
 
 use super::asking::Asking;
 use super::record::{ApprovalRecord, Decision, store_key};
-use super::ticket::{Ticket, gone};
+use super::ticket::Ticket;
 use super::{Approval, Approvals};
 use crate::backends::Stored;
 use crate::context::ResumedEdit;
@@ -18,6 +18,8 @@ const WAITING: &str = "This call waits for a person's approval, and has not run.
 const NOBODY_TO_ASK: &str = "The conversation has read untrusted content, so this call needs the \
                              user's approval, which cannot be asked for here. It did not run. Tell \
                              the user, and do not try variations.";
+const EDIT_IS_GONE: &str = "The approval of this changed call has been used or withdrawn, or has \
+                            expired. The call may have run earlier: check before you ask again.";
 /// The most characters of a rejection's reason that the model reads.
 const LONGEST_REASON: usize = 500;
 
@@ -68,13 +70,19 @@ impl Asking<'_> {
     /// It makes no request: the app would keep the new call, and an older replica could run that.
     async fn for_edit(&self, edit: ResumedEdit) -> Result<Ticket, ToolError> {
         // The mark is written last, so once it has been seen, a missing approval is a used one.
-        let is_unfinished = edit.may_be_unfinished && !self.is_marked().await?;
+        let is_marked = self.is_marked().await?;
         match self.find().await?.filter(|request| !is_pending(request)) {
-            Some(request) => self.obey(request),
-            None if is_unfinished => {
+            Some(request) => {
+                // Without the mark, `when` might let a repeat through once the approval is spent.
+                if !is_marked && request.body.state == Decision::Approved {
+                    self.binding.mark(request.record.ttl()).await?;
+                }
+                self.obey(request)
+            }
+            None if edit.may_be_unfinished && !is_marked => {
                 Err(ToolError::unavailable("The changed call's approval", "it is not stored yet"))
             }
-            None => Err(gone()),
+            None => Err(ToolError::new(ErrorCode::Conflict, EDIT_IS_GONE)),
         }
     }
 
