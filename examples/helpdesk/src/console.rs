@@ -2,7 +2,7 @@
 
 use axum::Router;
 use axum::extract::State;
-use axum::http::header::{COOKIE, SET_COOKIE};
+use axum::http::header::{COOKIE, HOST, ORIGIN, SET_COOKIE, X_FRAME_OPTIONS};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Redirect, Response};
@@ -30,7 +30,7 @@ pub fn routes(app: &App) -> Router<App> {
         .with_sign_in("/sign-in");
     Router::new()
         .nest_service("/console", console)
-        .route("/sign-in", get(Html(SIGN_IN_PAGE)).post(sign_in))
+        .route("/sign-in", get(([(X_FRAME_OPTIONS, "DENY")], Html(SIGN_IN_PAGE))).post(sign_in))
 }
 
 async fn signed_in(db: SqlitePool, request: Parts) -> Result<Option<Caller>, BoxError> {
@@ -43,7 +43,26 @@ fn cookie(headers: &HeaderMap) -> Option<&str> {
     cookies.split(';').find_map(|cookie| cookie.trim().strip_prefix("helpdesk="))
 }
 
-async fn sign_in(State(app): State<App>, form: String) -> Result<Response, Error> {
+/// Or another site could sign a visitor in as a user of its own choosing.
+fn is_from_own_page(headers: &HeaderMap) -> bool {
+    if let Some(site) = headers.get("sec-fetch-site") {
+        return site == "same-origin";
+    }
+    let origin = headers.get(ORIGIN).and_then(|origin| origin.to_str().ok());
+    let sender = origin.and_then(|origin| origin.split_once("://")).map(|(_, host)| host);
+    let own = headers.get(HOST).and_then(|host| host.to_str().ok());
+    sender.zip(own).is_some_and(|(sender, own)| sender.eq_ignore_ascii_case(own))
+}
+
+async fn sign_in(
+    State(app): State<App>,
+    headers: HeaderMap,
+    form: String,
+) -> Result<Response, Error> {
+    if !is_from_own_page(&headers) {
+        let why = "This form did not come from the sign-in page.";
+        return Err(Error::Refused(StatusCode::FORBIDDEN, why.into()));
+    }
     // Tokens have only letters, digits and hyphens, which a form does not encode.
     let token = form.strip_prefix("token=").unwrap_or_default();
     if users::with_token(&app.db, token).await?.is_none() {

@@ -16,7 +16,17 @@ async fn a_supervisor_signs_in_and_finds_something_on_each_screen() {
     let url = serve(helpdesk::router(app.clone())).await;
     let client = Client::builder().no_proxy().redirect(redirect::Policy::none()).build().unwrap();
 
-    let sign_in = |form: &'static str| client.post(format!("{url}/sign-in")).body(form).send();
+    let address = format!("{url}/sign-in");
+    assert_eq!(client.get(&address).send().await.unwrap().headers()["x-frame-options"], "DENY");
+    for (name, value) in
+        [("origin", "http://other.test"), ("sec-fetch-site", "same-site"), ("accept", "*/*")]
+    {
+        let foreign = client.post(&address).header(name, value).body("token=sam-token");
+        assert_eq!(foreign.send().await.unwrap().status(), 403, "{name}");
+    }
+
+    let sign_in =
+        |form: &'static str| client.post(&address).header("origin", &url).body(form).send();
     assert_eq!(sign_in("token=guess").await.unwrap().status(), 401);
     assert_eq!(client.get(format!("{url}/console")).send().await.unwrap().status(), 401);
     let signed_in = sign_in("token=sam-token").await.unwrap();
