@@ -39,6 +39,10 @@ impl Fields {
         }
     }
 
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// The value as it was sent.
     pub(super) fn exact(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)

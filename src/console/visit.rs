@@ -40,7 +40,12 @@ impl Visit {
     /// rewrites the line breaks in a hidden field.
     pub(super) fn action(&self, screen: Screen, action: &str, id: &str) -> Link {
         let page = self.first_page(screen).with("cursor", self.query.typed("cursor"));
-        page.with("do", action).with("id", id)
+        page.with("only", self.query.exact("only")).with("do", action).with("id", id)
+    }
+
+    /// The page that shows `id` alone.
+    pub(super) fn own_page(&self, screen: Screen, id: &str) -> Link {
+        self.first_page(screen).with("only", id)
     }
 
     /// What the person typed, if this very form was just refused. It is shown again.

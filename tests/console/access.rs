@@ -134,7 +134,7 @@ async fn a_customer_and_another_tenants_operator_see_nothing_and_do_nothing() {
         }
     }
     assert_eq!(actions.len(), 7, "{actions:?}");
-    let fields = [("reason", "r"), ("result", "r"), ("value-0", "1"), ("for", "acme")];
+    let fields = [("reason", "r"), ("result", "r"), ("value-cents", "1"), ("for", "acme")];
     for (action, person) in actions.iter().flat_map(|action| [(action, "gus"), (action, "bob")]) {
         let page = site.post(person, action, &fields).await;
         assert!(matches!(page.status, 403 | 409), "{person} {action}: {}", page.text());

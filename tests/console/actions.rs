@@ -45,7 +45,9 @@ async fn only_the_boxes_that_were_changed_change() {
     let held = site.hold(json!({"cents": 9000, "note": "a\nb", "password": "hunter2"})).await;
     let change = site.get("sam", "").await.address("do=change");
     // As a browser sends them.
-    let boxes = |cents| [("value-0", cents), ("value-1", "a\r\nb"), ("value-2", "[redacted]")];
+    let boxes = |cents| {
+        [("value-cents", cents), ("value-note", "a\r\nb"), ("value-password", "[redacted]")]
+    };
     for mistake in ["40000", "fifty"] {
         let page = site.post("sam", &change, &boxes(mistake)).await;
         page.says(400, &["cents 9000"]);
@@ -57,7 +59,12 @@ async fn only_the_boxes_that_were_changed_change() {
     // Digits in a box for text stay text, and a blank box adds nothing.
     let held = site.hold(json!({"cents": 1})).await;
     let change = site.get("sam", "").await.address("do=change");
-    site.post("sam", &change, &[("value-0", "1"), ("value-1", "1.50"), ("value-2", "")]).await;
+    site.post(
+        "sam",
+        &change,
+        &[("value-cents", "1"), ("value-note", "1.50"), ("value-password", "")],
+    )
+    .await;
     site.resume(&held).await;
     assert_eq!(
         site.runs.all(),

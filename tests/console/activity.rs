@@ -39,7 +39,8 @@ async fn the_list_and_the_chart_follow_the_filters() {
 async fn one_call_is_followed_from_its_request_to_its_result() {
     let site = Site::new().await;
     let held = site.hold(json!({"cents": 9000})).await;
-    site.post("sam", &site.get("sam", "").await.address("do=change"), &[("value-0", "5000")]).await;
+    site.post("sam", &site.get("sam", "").await.address("do=change"), &[("value-cents", "5000")])
+        .await;
     site.resume(&held).await;
 
     let link = site.get("sam", "?screen=activity").await.address("call=");

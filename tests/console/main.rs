@@ -11,5 +11,6 @@ mod browser;
 mod chromium;
 #[path = "../common/mod.rs"]
 mod common;
+mod mistakes;
 mod site;
 mod text;

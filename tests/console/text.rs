@@ -81,7 +81,8 @@ async fn an_approver_sees_every_value_whole_and_exact() {
     .await;
     let parts =
         [&format!("note {long}"), "[18446744073709551615]", r#"empty "" id 9007199254740993"#];
-    site.get("sam", "").await.says(200, &parts);
+    let own_page = site.get("sam", "").await.address("only=");
+    site.get("sam", &own_page).await.says(200, &parts);
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ use super::changes::Editor;
 use super::done::Done;
 use crate::console::link::Screen;
 use crate::console::response::Refusal;
+use crate::console::view::arguments::REDACTED;
 use crate::console::view::text::shown;
 use crate::console::view::{arguments, parts, time};
 use crate::console::visit::Visit;
@@ -14,9 +15,11 @@ use crate::{ApprovalQuery, ApprovalRequest, ApprovalState, ErrorCode, Hold, Tool
 
 const SCREEN: Screen = Screen::Approvals;
 const PAGE_SIZE: usize = 20;
-const REDACTED: &str = "[redacted]";
 
 pub(in crate::console) async fn show(visit: &Visit) -> Result<Markup, ToolError> {
+    if let Some(id) = visit.query.exact("only") {
+        return Ok(card(visit, &visit.toolbox.approval(id).await?));
+    }
     let mut query = ApprovalQuery::new().with_limit(PAGE_SIZE);
     if let Some(caller) = visit.query.typed("caller") {
         query = query.with_caller(caller);
@@ -48,6 +51,7 @@ pub(in crate::console) async fn show(visit: &Visit) -> Result<Markup, ToolError>
 fn card(visit: &Visit, request: &ApprovalRequest) -> Markup {
     let (id, redacted) = (request.id(), visit.registry.redact(request.arguments()));
     let (change, reject) = (visit.refused_form("change", id), visit.refused_form("reject", id));
+    let is_whole = visit.query.exact("only").is_some() || arguments::fit_in_a_list(&redacted);
     html! {
         article.card {
             h2.name { (shown(request.tool())) }
@@ -64,13 +68,19 @@ fn card(visit: &Visit, request: &ApprovalRequest) -> Markup {
                 dt { "Expires" }
                 dd { (time::relative(request.expires_at())) }
             }
-            @if let Some(hold) = request.hold() { (warning(hold, &redacted)) }
-            (arguments::table(&redacted))
+            @if is_whole {
+                @if let Some(hold) = request.hold() { (warning(hold, &redacted)) }
+                (arguments::table(&redacted))
+            } @else {
+                (arguments::left_out(&visit.own_page(SCREEN, id)))
+            }
             div.actions {
-                form method="post" action=(visit.action(SCREEN, "approve", id)) {
-                    button.primary { "Approve" }
+                @if is_whole {
+                    form method="post" action=(visit.action(SCREEN, "approve", id)) {
+                        button.primary { "Approve" }
+                    }
                 }
-                @if request.editable().next().is_some() {
+                @if is_whole && request.editable().next().is_some() {
                     details open[change.is_some()] {
                         summary.button { "Change…" }
                         form.panel method="post" action=(visit.action(SCREEN, "change", id)) {
@@ -127,7 +137,7 @@ pub(in crate::console) async fn approve(visit: &Visit, id: &str) -> Result<Done,
 
 pub(in crate::console) async fn change(visit: &Visit, id: &str) -> Result<Done, Refusal> {
     let request = explained(visit, id, visit.toolbox.approval(id).await).await?;
-    let Some(changes) = Editor::new(&visit.registry, &request).changes(&visit.form) else {
+    let Some(changes) = Editor::new(&visit.registry, &request).changes(&visit.form)? else {
         return approve(visit, id).await;
     };
     explained(visit, id, visit.toolbox.approve_with(id, &changes).await).await?;

@@ -7,7 +7,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::console::fields::Fields;
-use crate::console::view::arguments::members;
+use crate::console::response::Refusal;
+use crate::console::view::arguments::{REDACTED, members};
 use crate::console::view::text::{escaped_json, has_unseen, shown};
 use crate::{ApprovalRequest, Registry};
 
@@ -41,15 +42,19 @@ impl Editor {
     /// `typed` is what the person sent last, if it was refused.
     pub(super) fn boxes(&self, typed: Option<&Fields>) -> Markup {
         html! {
-            @for (at, parameter) in self.0.iter().enumerate() {
-                @let value = typed.and_then(|form| form.exact(&field(at))).unwrap_or(&parameter.original);
+            @for parameter in &self.0 {
+                @let field = parameter.field();
+                @let value = typed.and_then(|form| form.exact(&field)).unwrap_or(&parameter.original);
                 label {
-                    (shown(&parameter.name))
+                    span {
+                        (shown(&parameter.name))
+                        @if parameter.notation == Notation::Json { span.muted { " (JSON)" } }
+                    }
                     @if value.contains('\n') || value.len() > 60 {
                         // A browser drops the line break that follows the tag.
-                        textarea name=(field(at)) rows="4" { "\n" (value) }
+                        textarea name=(field) rows="4" { "\n" (value) }
                     } @else {
-                        input name=(field(at)) value=(value) autocomplete="off";
+                        input name=(field) value=(value) autocomplete="off";
                     }
                 }
             }
@@ -58,17 +63,26 @@ impl Editor {
 
     /// The boxes that were changed, as a JSON object. The others keep their exact values, hidden
     /// ones too.
-    pub(super) fn changes(&self, form: &Fields) -> Option<String> {
-        let changed = |(at, parameter): (usize, &Parameter)| {
+    pub(super) fn changes(&self, form: &Fields) -> Result<Option<String>, Refusal> {
+        let mut changes = BTreeMap::new();
+        for field in form.names() {
+            let Some(parameter) = self.0.iter().find(|parameter| parameter.field() == field) else {
+                return Err(Refusal::mistake(
+                    "The form has a box that this request does not have. Nothing was changed. Load the page again.",
+                ));
+            };
             // A browser sends each line break as CR LF.
-            let typed = form.exact(&field(at))?.replace("\r\n", "\n");
-            if typed == parameter.original {
-                return None;
+            let typed = form.exact(field).unwrap_or_default().replace("\r\n", "\n");
+            if typed != parameter.original {
+                changes.insert(&parameter.name, parameter.read(&typed)?);
             }
-            Some((parameter.name.clone(), parameter.read(&typed)?))
-        };
-        let changes: BTreeMap<_, _> = self.0.iter().enumerate().filter_map(changed).collect();
-        serde_json::to_string(&changes).ok().filter(|_| !changes.is_empty())
+        }
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        serde_json::to_string(&changes)
+            .map(Some)
+            .map_err(|error| Refusal::mistake(&error.to_string()))
     }
 }
 
@@ -86,18 +100,29 @@ impl Parameter {
         Self { name: name.into(), notation, original }
     }
 
-    /// What is not JSON goes on as text, so that the tool's schema says what is wrong with it.
-    fn read(&self, typed: &str) -> Option<Box<RawValue>> {
-        let json = match self.notation {
-            Notation::Json if typed.trim().is_empty() => serde_json::from_str("null").ok(),
-            Notation::Json => serde_json::from_str(typed).ok(),
-            Notation::Text => None,
-        };
-        json.or_else(|| serde_json::value::to_raw_value(typed).ok())
+    /// Percent-encoded, since a browser rewrites the line breaks in a field's name.
+    fn field(&self) -> String {
+        let name: String = form_urlencoded::byte_serialize(self.name.as_bytes()).collect();
+        format!("value-{name}")
     }
-}
 
-/// By position, since a parameter's name may hold anything.
-fn field(at: usize) -> String {
-    format!("value-{at}")
+    /// The value of a box that was changed.
+    fn read(&self, typed: &str) -> Result<Box<RawValue>, Refusal> {
+        let name = &self.name;
+        if self.original.contains(REDACTED) && typed.contains(REDACTED) {
+            return Err(Refusal::mistake(&format!(
+                "`{name}` still holds {REDACTED}, which would be written over the hidden value. Type the whole value, or leave the box as it was."
+            )));
+        }
+        let json = match self.notation {
+            Notation::Json if typed.trim().is_empty() => serde_json::from_str("null"),
+            Notation::Json => serde_json::from_str(typed),
+            Notation::Text => serde_json::value::to_raw_value(typed),
+        };
+        json.map_err(|error| {
+            Refusal::mistake(&format!(
+                "`{name}` is not valid JSON: {error}. Text needs double quotes."
+            ))
+        })
+    }
 }

@@ -6,16 +6,35 @@ use maud::{Markup, html};
 use serde_json::value::RawValue;
 
 use super::text::shown;
+use crate::console::link::Link;
 
 /// Below this, a table would be too narrow to read, so the value is shown as JSON.
 const DEEPEST_TABLE: usize = 3;
 const LONGEST_SUMMARY: usize = 80;
+/// A table can be dozens of times the size of its JSON, and a list has many.
+const MOST_KIB_IN_A_LIST: usize = 8;
+
+pub(in crate::console) const REDACTED: &str = "[redacted]";
 
 /// Values stay text, so that no number is rounded on its way to the reader.
 pub(in crate::console) type Members<'a> = BTreeMap<String, &'a RawValue>;
 
 pub(in crate::console) fn members(json: &str) -> Option<Members<'_>> {
     serde_json::from_str(json).ok()
+}
+
+pub(in crate::console) fn fit_in_a_list(json: &str) -> bool {
+    json.len() <= MOST_KIB_IN_A_LIST * 1024
+}
+
+/// Stands in for arguments that do not fit in a list.
+pub(in crate::console) fn left_out(own_page: &Link) -> Markup {
+    html! {
+        p.notice.warning {
+            "The arguments are longer than " (MOST_KIB_IN_A_LIST) " KiB, so this list leaves them out. "
+            a href=(own_page) { "Read them in full and decide" }
+        }
+    }
 }
 
 /// Every argument in full: what a person approves is never cut short.

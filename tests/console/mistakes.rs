@@ -1,0 +1,65 @@
+//! No form does something that its sender did not see.
+
+use serde_json::json;
+
+use crate::common::*;
+use crate::site::*;
+
+#[tokio::test]
+async fn a_stale_form_does_not_settle_a_later_attempt() {
+    let site = Site::new().await;
+    site.call("charge", json!({"cents": 1})).await.unwrap_err();
+    let stale = site.get("sam", "?screen=outcomes").await;
+    site.post("sue", &stale.address("do=free"), &[]).await.says(200, &["Settled as not done."]);
+    // The system's clock must move on, and paused time does not move it.
+    tokio::time::sleep(ms(5)).await;
+    site.call("charge", json!({"cents": 1})).await.unwrap_err();
+    for action in ["do=free", "do=resolve"] {
+        let page = site.post("sam", &stale.address(action), &[("result", "r")]).await;
+        page.says(409, &["tried again"]);
+    }
+    assert_eq!(site.registry.unknown_outcomes().await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_change_that_would_be_misread_is_refused() {
+    let site = Site::new().await;
+    let held = site.hold(json!({"note": "a\u{200b}", "password": "hunter2"})).await;
+    let page = site.get("sam", "").await;
+    page.says(200, &["note (JSON)"]);
+    let change = page.address("do=change");
+    for (field, typed, why) in [
+        ("value-password", "[redacted]!", "written over the hidden value"),
+        ("value-note", r#""b\u200b"#, "note is not valid JSON"),
+        ("value-0", "1", "a box that this request does not have"),
+        ("value-extra", "1", "a box that this request does not have"),
+    ] {
+        site.post("sam", &change, &[(field, typed)]).await.says(400, &[why]);
+    }
+    site.post("sam", &change, &[("value-note", r#""b""#), ("value-password", "new")]).await;
+    site.resume(&held).await;
+    assert_eq!(site.runs.all(), [json!({"note": "b", "password": "new"})]);
+}
+
+#[tokio::test]
+async fn long_arguments_are_decided_on_a_page_of_their_own() {
+    let site = Site::new().await;
+    let arguments = json!({"cents": 1, "note": "the end", "extra": vec![0; 5000]});
+    site.hold(&arguments).await;
+    site.call("charge", &arguments).await.unwrap_err();
+    site.get("sam", "").await.address("do=reject");
+    for (link, action) in [("", "do=approve"), ("?screen=outcomes", "do=free")] {
+        let list = site.get("sam", link).await;
+        list.says(200, &["longer than 8 KiB"]);
+        for part in ["<table", action, "do=change", "do=resolve"] {
+            list.lacks(part);
+        }
+        let own_page = list.address("only=");
+        for person in ["gus", "bob"] {
+            site.get(person, &own_page).await.lacks("the end");
+        }
+        let page = site.get("sam", &own_page).await;
+        page.says(200, &["5000 0 note the end"]);
+        assert_eq!(site.post("sam", &page.address(action), &[]).await.status, 200);
+    }
+}
