@@ -103,7 +103,9 @@ impl Replicas {
     /// time, in `tests/controls`, and only printed here.
     fn until(&mut self, wanted: &str, plan: &str, tool: &str) {
         let start = Instant::now();
-        wait_until(wanted, || self.count(wanted, plan, "early", tool, 1) == 3);
+        // Each try is another tenant's, or the waiting itself could use up a limit or a budget.
+        let tenant = || uuid::Uuid::new_v4().to_string();
+        wait_until(wanted, || self.count(wanted, plan, &tenant(), tool, 1) == 3);
         println!("{tool} is {wanted} on every replica after {:?}", start.elapsed());
     }
 }
