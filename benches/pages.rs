@@ -1,6 +1,6 @@
 //! The time and memory of one tenant's page, alone and among 100,000 rows of other tenants.
 //!
-//! `cargo bench --bench pages --features postgres,sqlite -- [URL]`. Give it a scratch database, with
+//! `cargo bench -p funccall-dev --bench pages --features postgres,sqlite -- [URL]`. Give it a scratch database, with
 //! no parameters in its URL: it replaces the schemas `pages_alone` and `pages_crowded`.
 
 use std::alloc::System;

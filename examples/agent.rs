@@ -1,7 +1,8 @@
 //! The whole loop, with the shop's tools, against any OpenAI-compatible server.
 //!
 //! ```sh
-//! LLM_URL=http://localhost:11434/v1 LLM_MODEL=qwen3 cargo run --example agent -- "Where is A-1001?"
+//! export LLM_URL=http://localhost:11434/v1 LLM_MODEL=qwen3
+//! cargo run -p funccall-dev --example agent -- "Where is A-1001?"
 //! ```
 //!
 //! Set `LLM_API_KEY` if the server wants one. Ollama and llama.cpp do not.

@@ -4,7 +4,8 @@
 pub mod cli;
 #[cfg(feature = "console")]
 pub mod console;
-#[cfg(doc)]
+// `tests/manual.rs` compiles its examples.
+#[cfg(all(doc, not(doctest)))]
 pub mod guide;
 #[cfg(feature = "mcp")]
 pub mod mcp;

@@ -34,7 +34,7 @@ fn shop_shows_every_guard() {
 #[test]
 fn shop_runs_a_saved_reply() {
     let as_caller =
-        |name| succeeds(example("shop").args(["--as", name, "examples/shop/reply.json"]));
+        |name| succeeds(example("shop").args(["--as", name, "../examples/shop/reply.json"]));
     assert!(
         as_caller("alice").contains("refunded_cents")
             && !as_caller("bob").contains("refunded_cents")

@@ -113,7 +113,7 @@ pub fn declared(format: Format, export: &Value) -> Vec<(String, Value)> {
 
 /// Public test data, which is kept beside the checkout.
 pub fn shared(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(path)
 }
 
 pub fn read_json(path: impl AsRef<Path>) -> Value {
@@ -178,7 +178,7 @@ pub fn succeeds(command: &mut Command) -> String {
 /// A script of `tests/interop`, under the interpreter that `.ci/run` puts on the path.
 fn interop(interpreter: &str, script: &str) -> Command {
     let mut command = Command::new(interpreter);
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/interop")).arg(script);
+    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("interop")).arg(script);
     command
 }
 

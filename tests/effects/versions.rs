@@ -176,7 +176,7 @@ async fn a_null_that_the_tool_can_see_is_another_request() {
 #[tokio::test(start_paused = true)]
 async fn a_pointer_of_version_1_leads_to_its_request() {
     let app = App::default();
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/approval-pointer.jsonl");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1/approval-pointer.jsonl");
     for row in read_lines(path) {
         let [key, state, body] = ["key", "state", "body"].map(|name| row[name].as_str().unwrap());
         app.stores.replace(key, None, Some(&Record::new(state, body, None))).await.unwrap();

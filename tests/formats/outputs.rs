@@ -79,7 +79,7 @@ async fn a_replay_keeps_the_json_beside_the_parts() {
     // The first release reads a list of `Part`s there, and skips members that it does not know.
     let record: Value = store.list("done").await.unwrap()[0].body().parse().unwrap();
     let fixture =
-        read_json(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/v1/result-with-json.json"));
+        read_json(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/v1/result-with-json.json"));
     let stored = |result: &Value| result["json"].as_str().unwrap().parse::<Value>().unwrap();
     assert_eq!(
         (&record["version"], &record["result"]["is_content"]),
