@@ -10,6 +10,8 @@ pub struct ToolInfo {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) contract: Contract,
+    /// A `#[tool]`'s parameters in the order of its signature, which a schema does not keep.
+    pub(crate) parameters: Vec<&'static str>,
     pub(crate) output_schema: Option<Value>,
     pub(crate) access: Access,
     pub(crate) effects: Effects,

@@ -97,10 +97,11 @@ fn describe(spec: &Ident, listed: Option<TokenStream>, tool: &Tool<'_>) -> Token
     let docs = tool.options.description.lines(tool.function);
     let (describe, arguments) = match listed {
         Some(properties) => (quote!(describe_listed), properties),
-        None => (
-            quote!(describe),
-            quote!(<__FunccallArguments as #krate::__private::schemars::JsonSchema>::json_schema),
-        ),
+        None => {
+            let names = properties::names(tool);
+            let schema = quote!(<__FunccallArguments as #krate::__private::schemars::JsonSchema>);
+            (quote!(describe), quote!((&[#(#names),*], #schema::json_schema)))
+        }
     };
     let returned = tool.resolve_type(&tool.function.returned());
     let calls = tool.options.each().flat_map(|option| option.spec_calls(tool));

@@ -7,7 +7,7 @@ use syn::{Attribute, Expr, ExprLit, Lit};
 
 use crate::options::Tool;
 use crate::reader;
-use crate::signature::{Argument, Origin};
+use crate::signature::{Argument, Origin, Parameter};
 
 /// The arguments as core's `Property`s, unless one of them needs schemars' own derive.
 pub(crate) fn list(tool: &Tool<'_>) -> Option<TokenStream> {
@@ -29,6 +29,15 @@ pub(crate) fn list(tool: &Tool<'_>) -> Option<TokenStream> {
         });
     }
     Some(quote!(&[#(#properties),*]))
+}
+
+/// What the model calls each argument, in the order of the signature.
+pub(crate) fn names(tool: &Tool<'_>) -> Vec<String> {
+    let name = |parameter: &Parameter| {
+        let Origin::Model(argument) = &parameter.origin else { return None };
+        argument.renamed().or_else(|| Some(parameter.name.as_ref()?.unraw().to_string()))
+    };
+    tool.parameters.iter().filter_map(name).collect()
 }
 
 /// The doc comment as the derive reads it, unless the argument has anything else to say.

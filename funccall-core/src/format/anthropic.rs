@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::declare::within_anthropic_budget;
 use super::envelope::{append, count, is_blank_text, objects, raw, retain, set, take, text};
 use super::media::common_image;
 use super::reply::Layout;
@@ -46,9 +45,12 @@ impl Wire for Anthropic {
         }
     }
 
-    fn export(&self, mut tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        within_anthropic_budget(&mut tools)?;
-        Ok(tools.into_iter().map(|tool| tool.with_schema_as("input_schema")).collect())
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        Ok(tool.with_schema_as("input_schema"))
+    }
+
+    fn has_strict_budget(&self) -> bool {
+        true
     }
 
     fn recognizes(&self, body: &Value) -> bool {

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::anthropic::{self, Anthropic};
-use super::declare::within_anthropic_budget;
 use super::envelope::{
     append, count, is_blank, is_blank_text, objects, raw, remove, retain, set, take, text,
 };
@@ -39,13 +38,13 @@ impl Wire for Bedrock {
         Anthropic.rules(strict)
     }
 
-    fn export(&self, mut tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        within_anthropic_budget(&mut tools)?;
-        let spec = |mut tool: Declaration<'_>| {
-            tool.schema = json!({"json": tool.schema});
-            json!({"toolSpec": tool.with_schema_as("inputSchema")})
-        };
-        Ok(tools.into_iter().map(spec).collect())
+    fn declare(&self, mut tool: Declaration<'_>) -> Result<Value, ExportError> {
+        tool.schema = json!({"json": tool.schema});
+        Ok(json!({"toolSpec": tool.with_schema_as("inputSchema")}))
+    }
+
+    fn has_strict_budget(&self) -> bool {
+        true
     }
 
     fn recognizes(&self, body: &Value) -> bool {

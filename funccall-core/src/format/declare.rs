@@ -1,4 +1,4 @@
-//! Prepares tools for export: names, schemas and counts that the provider accepts.
+//! Prepares one tool for export: a name and a schema that the provider accepts.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -10,16 +10,7 @@ use crate::ToolInfo;
 use crate::names::{is_made_of, portable_parameter_name, portable_tool_name};
 use crate::schema::census::Census;
 use crate::schema::dialect::{Dialect, GENERAL, OPENAI_STRICT};
-use crate::schema::export::{self, Exported};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Strict {
-    Off,
-    /// A tool that strict mode cannot express is an error.
-    On,
-    /// Such a tool goes without `strict`.
-    WherePossible,
-}
+use crate::schema::export::{self, Exported, Required};
 
 pub(super) struct Rules {
     /// With `None`, schemas go out as they are.
@@ -47,59 +38,43 @@ impl Rules {
     }
 }
 
+/// When the model gets to see a tool.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Loading {
+    Upfront,
+    /// Once the provider's own search has found it.
+    Deferred,
+    /// Up front, as one of the tools that `Search` adds.
+    Search,
+}
+
+/// The way in which a tool is to be declared.
+#[derive(Clone, Copy)]
+pub(super) struct Style {
+    pub(super) format: Format,
+    pub(super) is_strict: bool,
+    pub(super) loading: Loading,
+    pub(super) required: Required,
+}
+
 /// One tool, ready for a format to wrap.
 pub(super) struct Declaration<'a> {
     pub(super) tool: &'a ToolInfo,
     pub(super) name: Cow<'a, str>,
     pub(super) schema: Value,
+    /// Strict mode was asked for, the format has one, and it keeps the meaning of calls.
     pub(super) is_strict: bool,
-    format: Format,
-    strict: Strict,
+    style: Style,
 }
 
 impl Format {
-    /// Hands each tool's name, description and schema to `make`, with no provider's wrapping.
-    pub(crate) fn export_with<'a, T>(
-        self,
-        tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
-        mut make: impl FnMut(&str, &str, Value) -> T,
-    ) -> Result<Vec<T>, ExportError> {
-        let declared = all(self, tools, Strict::Off)?.into_iter();
-        Ok(declared.map(|one| make(&one.name, one.tool.description(), one.schema)).collect())
+    /// The name under which this format offers a tool.
+    pub(crate) fn exported_name(self, real: &str) -> Cow<'_, str> {
+        if self.accepts_name(real) { real.into() } else { portable_tool_name(real) }
     }
 }
 
-pub(super) fn all<'a>(
-    format: Format,
-    tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
-    strict: Strict,
-) -> Result<Vec<Declaration<'a>>, ExportError> {
-    let (most, count) = (format.wire().rules(strict != Strict::Off).most_tools, tools.len());
-    if count > most {
-        return Err(ExportError::new(format!(
-            "`{format}` takes {most} tools, not {count}: pick some with `Toolbox::only`"
-        )));
-    }
-    tools.map(|tool| one(tool, format, strict)).collect()
-}
-
-fn one(tool: &ToolInfo, format: Format, strict: Strict) -> Result<Declaration<'_>, ExportError> {
-    let rules = format.wire().rules(strict != Strict::Off);
-    let schema = match schema(tool, &rules) {
-        Ok(Exported { confuses_null: true, .. }) => return one(tool, format, Strict::Off),
-        Err(_) if strict == Strict::WherePossible => return one(tool, format, Strict::Off),
-        exported => exported?.schema,
-    };
-    let name = if (rules.tool_name)(tool.name()) {
-        tool.name().into()
-    } else {
-        portable_tool_name(tool.name())
-    };
-    let is_strict = rules.dialect.is_some_and(|dialect| dialect.is_strict);
-    Ok(Declaration { tool, name, schema, is_strict, format, strict })
-}
-
-fn schema(tool: &ToolInfo, rules: &Rules) -> Result<Exported, ExportError> {
+fn schema(tool: &ToolInfo, rules: &Rules, required: Required) -> Result<Exported, ExportError> {
     let source = tool.contract.source();
     let Some(dialect) = rules.dialect else {
         return Ok(Exported { schema: export::plain(source), confuses_null: false });
@@ -114,11 +89,28 @@ fn schema(tool: &ToolInfo, rules: &Rules) -> Result<Exported, ExportError> {
             return Err(ExportError::in_tool(tool.name(), real, &why));
         }
     }
-    export::rewrite(source, dialect, &|name| rules.exported_parameter(name))
+    export::rewrite(source, dialect, required, &|name| rules.exported_parameter(name))
         .map_err(|fault| ExportError::in_tool(tool.name(), &fault.path, &fault.why))
 }
 
-impl Declaration<'_> {
+impl<'a> Declaration<'a> {
+    pub(super) fn new(tool: &'a ToolInfo, style: Style) -> Result<Self, ExportError> {
+        let rules = style.format.wire().rules(style.is_strict);
+        let Exported { schema, confuses_null } = schema(tool, &rules, style.required)?;
+        if confuses_null {
+            return Self::new(tool, Style { is_strict: false, ..style });
+        }
+        let name = style.format.exported_name(tool.name());
+        let is_strict = rules.dialect.is_some_and(|dialect| dialect.is_strict);
+        Ok(Self { tool, name, schema, is_strict, style })
+    }
+
+    /// The names of a `#[tool]`'s parameters as they are exported, in the order of its signature.
+    pub(super) fn parameters_in_order(&self) -> Vec<String> {
+        let rules = self.style.format.wire().rules(false);
+        self.tool.parameters.iter().map(|real| rules.exported_parameter(real).into()).collect()
+    }
+
     /// The name, and the description if there is one: Bedrock refuses an empty one.
     pub(super) fn heading(&self) -> Value {
         match self.tool.description() {
@@ -133,6 +125,9 @@ impl Declaration<'_> {
         fields[key] = self.schema;
         if self.is_strict {
             fields["strict"] = true.into();
+        }
+        if self.style.loading == Loading::Deferred {
+            fields["defer_loading"] = true.into();
         }
         fields
     }
@@ -152,7 +147,6 @@ impl Declaration<'_> {
             (census.longest_large_enum, 15_000, "characters in an enum of over 250 values"),
         ];
         match limits.iter().find(|(count, most, _)| count > most) {
-            Some(_) if self.strict == Strict::WherePossible => self.without_strict(),
             Some((count, most, what)) => Err(ExportError::in_tool(
                 self.tool.name(),
                 "",
@@ -161,29 +155,4 @@ impl Declaration<'_> {
             None => Ok(self),
         }
     }
-
-    fn without_strict(&self) -> Result<Self, ExportError> {
-        one(self.tool, self.format, Strict::Off)
-    }
-}
-
-/// Anthropic budgets strict tools over a whole request. Those that no longer fit go without
-/// `strict`; their arguments are validated here all the same.
-pub(super) fn within_anthropic_budget(tools: &mut [Declaration<'_>]) -> Result<(), ExportError> {
-    const OPTIONAL: usize = 24;
-    const UNIONS: usize = 16;
-    let mut left = [20, OPTIONAL, UNIONS];
-    for tool in tools.iter_mut().filter(|tool| tool.is_strict) {
-        let Census { optional, unions, .. } = Census::of(&tool.schema);
-        let needs = [1, optional, unions];
-        // One tool that takes either budget whole passes an unpublished limit on its grammar. So
-        // a tool's shares of the two may add up to a half.
-        let is_simple = 2 * (optional * UNIONS + unions * OPTIONAL) <= OPTIONAL * UNIONS;
-        if is_simple && needs.iter().zip(left).all(|(need, left)| *need <= left) {
-            left = std::array::from_fn(|at| left[at] - needs[at]);
-        } else {
-            *tool = tool.without_strict()?;
-        }
-    }
-    Ok(())
 }

@@ -164,7 +164,11 @@ impl ExportError {
         Self(message)
     }
 
-    pub(super) fn in_tool(name: &str, path: &str, why: &str) -> Self {
+    pub(super) fn unwritable(error: serde_json::Error) -> Self {
+        Self(format!("the tools cannot be written as JSON: {error}"))
+    }
+
+    pub(crate) fn in_tool(name: &str, path: &str, why: &str) -> Self {
         let place =
             if path.is_empty() { String::new() } else { format!(", parameter {}", quoted(path)) };
         Self(format!("tool {}{place} cannot be exported: {why}", quoted(name)))

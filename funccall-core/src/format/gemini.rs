@@ -6,7 +6,8 @@ use super::envelope::{objects, retain, set, take, text};
 use super::gemini_stream::Chunks;
 use super::reply::Layout;
 use super::{
-    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+    Answer, Assembler, CallMark, Declaration, ExportError, Gathering, IsTool, Reply, ReplyError,
+    Rules, Wire,
 };
 use crate::content::Part;
 use crate::names::{is_made_of, starts_like_identifier};
@@ -39,21 +40,16 @@ impl Wire for Gemini {
         }
     }
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        let declaration = |tool: Declaration<'_>| {
-            let is_map =
-                tool.schema.get("additionalProperties").is_some_and(|others| others != false);
-            if tool.schema["properties"] == json!({}) && !is_map {
-                return tool.heading();
-            }
-            tool.with_schema_as("parametersJsonSchema")
-        };
-        let declarations: Vec<_> = tools.into_iter().map(declaration).collect();
-        Ok(if declarations.is_empty() {
-            json!([])
-        } else {
-            json!([{"functionDeclarations": declarations}])
-        })
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        let is_map = tool.schema.get("additionalProperties").is_some_and(|others| others != false);
+        if tool.schema["properties"] == json!({}) && !is_map {
+            return Ok(tool.heading());
+        }
+        Ok(tool.with_schema_as("parametersJsonSchema"))
+    }
+
+    fn gathering(&self) -> Gathering {
+        Gathering::Group("functionDeclarations")
     }
 
     fn recognizes(&self, body: &Value) -> bool {

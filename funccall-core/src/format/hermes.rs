@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::stream::Single;
 use super::{
-    Answer, Assembler, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+    Answer, Assembler, Declaration, ExportError, Gathering, IsTool, Reply, ReplyError, Rules, Wire,
     hermes_calls, history,
 };
 use crate::settings::Settings;
@@ -34,17 +34,12 @@ impl Wire for Hermes {
         Rules::LAX
     }
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        let lines: String = tools
-            .into_iter()
-            .map(|tool| format!("{}\n", inert(&tool.into_function().to_string())))
-            .collect();
-        let how = "To call one, write a JSON object with its name and arguments between these tags, once for each call:";
-        let example = "<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
-        Ok(format!(
-            "# Tools\n\nYou can call these functions:\n<tools>\n{lines}</tools>\n\n{how}\n{example}"
-        )
-        .into())
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        Ok(tool.into_function())
+    }
+
+    fn gathering(&self) -> Gathering {
+        Gathering::Prompt(prompt)
     }
 
     fn recognizes(&self, _body: &Value) -> bool {
@@ -82,6 +77,16 @@ impl Wire for Hermes {
         let call = format!(r#"{{"name": {}, "arguments": {arguments}}}"#, Value::from(name));
         format!("<tool_call>\n{}\n</tool_call>", inert(&call)).into()
     }
+}
+
+fn prompt(tools: &mut dyn Iterator<Item = String>) -> String {
+    let lines: String = tools.map(|tool| inert(&tool) + "\n").collect();
+    let how = "To call one, write a JSON object with its name and arguments between these tags, once for each call:";
+    let example =
+        "<tool_call>\n{\"name\": <function-name>, \"arguments\": <args-json-object>}\n</tool_call>";
+    format!(
+        "# Tools\n\nYou can call these functions:\n<tools>\n{lines}</tools>\n\n{how}\n{example}"
+    )
 }
 
 /// Chat templates escape nothing. Writing a tag's `<` as `\u003c` keeps it from ending the turn,

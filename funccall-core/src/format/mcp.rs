@@ -11,7 +11,7 @@ use crate::ErrorCode;
 use crate::content::Part;
 use crate::names::is_made_of;
 use crate::schema::dialect::GENERAL;
-use crate::schema::export;
+use crate::schema::export::{self, Required};
 use crate::settings::Settings;
 
 pub(super) struct Mcp;
@@ -27,8 +27,8 @@ impl Wire for Mcp {
         Rules { dialect: None, tool_name: |name| is_made_of(name, "_.-", 128), ..Rules::LAX }
     }
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        Ok(tools.into_iter().map(definition).collect())
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        Ok(definition(tool))
     }
 
     fn recognizes(&self, body: &Value) -> bool {
@@ -79,7 +79,7 @@ fn definition(mut declaration: Declaration<'_>) -> Value {
     // Clients hand the schema on to providers, which refuse a union at the root.
     let source = tool.contract.source();
     if source.reading.is_derived && declaration.schema.get("anyOf").is_some() {
-        let joined = export::rewrite(source, &GENERAL, &|name| name.into());
+        let joined = export::rewrite(source, &GENERAL, Required::AsWritten, &|name| name.into());
         declaration.schema = joined.map_or(declaration.schema, |joined| joined.schema);
     }
     declaration.schema = object_schema(declaration.schema);

@@ -8,6 +8,7 @@ mod carry;
 mod declare;
 mod envelope;
 mod error;
+mod export;
 mod found;
 mod fragments;
 mod framing;
@@ -24,13 +25,16 @@ mod ollama;
 mod openai_chat;
 mod openai_chat_stream;
 mod openai_responses;
+mod order;
 mod outline;
+mod prepared;
 mod read;
 mod reply;
 mod resent;
 mod reword;
 mod stop;
 mod stream;
+mod strict_budget;
 
 use std::fmt;
 use std::str::FromStr;
@@ -40,17 +44,20 @@ use serde_json::Value;
 pub use self::answer::Answer;
 pub(crate) use self::answer::Room;
 use self::carry::Carry;
-pub(crate) use self::declare::Strict;
+pub(crate) use self::declare::Loading;
 use self::declare::{Declaration, Rules};
 pub use self::error::{ExportError, ParseFormatError, ReplyError, ReplyErrorKind};
+use self::export::Gathering;
+pub(crate) use self::export::Strict;
 pub(crate) use self::found::Found;
 use self::outline::CallMark;
+pub(crate) use self::prepared::{Offered, Prepared};
 pub(crate) use self::reply::Reply;
 pub use self::stop::Stop;
 pub(crate) use self::stream::StreamReader;
 use self::stream::{Assembler, IsTool};
+use crate::Call;
 use crate::settings::Settings;
-use crate::{Call, ToolInfo, names};
 
 /// How a provider spells tools, calls and results.
 ///
@@ -87,7 +94,17 @@ trait Wire: Sync {
 
     fn rules(&self, strict: bool) -> Rules;
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError>;
+    /// One tool's entry in a request.
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError>;
+
+    fn gathering(&self) -> Gathering {
+        Gathering::List
+    }
+
+    /// Whether a request's strict tools share Anthropic's budget.
+    fn has_strict_budget(&self) -> bool {
+        false
+    }
 
     /// Whether a body or a stream event has this format's marks.
     fn recognizes(&self, body: &Value) -> bool;
@@ -153,14 +170,6 @@ impl Format {
         }
     }
 
-    pub(crate) fn export<'a>(
-        self,
-        tools: impl ExactSizeIterator<Item = &'a ToolInfo>,
-        strict: Strict,
-    ) -> Result<Value, ExportError> {
-        self.wire().export(declare::all(self, tools, strict)?)
-    }
-
     pub(crate) fn accepts_name(self, name: &str) -> bool {
         (self.wire().rules(false).tool_name)(name)
     }
@@ -170,11 +179,7 @@ impl Format {
     }
 
     pub(crate) fn repeat(self, call: &Call) -> String {
-        let name = if self.accepts_name(call.name()) {
-            call.name().into()
-        } else {
-            names::portable_tool_name(call.name())
-        };
+        let name = self.exported_name(call.name());
         let id = reply::new_id();
         let mut body = self.wire().repeat(&id, &name, call.arguments());
         if let Some(carry) = self.wire().carry() {

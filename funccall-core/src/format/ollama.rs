@@ -32,17 +32,14 @@ impl Wire for Ollama {
         Rules { dialect: Some(&OLLAMA), ..Rules::LAX }
     }
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        let function = |mut tool: Declaration<'_>| {
-            // The server drops a description at the schema's root.
-            let more = tool.schema.as_object_mut().and_then(|root| root.remove("description"));
-            let mut function = tool.into_function();
-            if let Some(Value::String(more)) = more {
-                append(&mut function["function"], "description", &format!("\n{more}"));
-            }
-            function
-        };
-        Ok(tools.into_iter().map(function).collect())
+    fn declare(&self, mut tool: Declaration<'_>) -> Result<Value, ExportError> {
+        // The server drops a description at the schema's root.
+        let more = tool.schema.as_object_mut().and_then(|root| root.remove("description"));
+        let mut function = tool.into_function();
+        if let Some(Value::String(more)) = more {
+            append(&mut function["function"], "description", &format!("\n{more}"));
+        }
+        Ok(function)
     }
 
     fn recognizes(&self, body: &Value) -> bool {

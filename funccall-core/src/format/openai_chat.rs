@@ -62,8 +62,8 @@ impl Wire for OpenAiChat {
         Rules { most_tools: 128, ..Rules::openai(strict) }
     }
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        tools.into_iter().map(|tool| Ok(tool.within_openai_limits()?.into_function())).collect()
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        Ok(tool.within_openai_limits()?.into_function())
     }
 
     fn recognizes(&self, body: &Value) -> bool {

@@ -41,16 +41,13 @@ impl Wire for OpenAiResponses {
         Rules::openai(strict)
     }
 
-    fn export(&self, tools: Vec<Declaration<'_>>) -> Result<Value, ExportError> {
-        let function = |tool: Declaration<'_>| {
-            let tool = tool.within_openai_limits()?;
-            // Left out, `strict` means "try strict mode".
-            let is_strict = tool.is_strict;
-            let mut fields = tool.with_schema_as("parameters");
-            (fields["type"], fields["strict"]) = ("function".into(), is_strict.into());
-            Ok(fields)
-        };
-        tools.into_iter().map(function).collect()
+    fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        let tool = tool.within_openai_limits()?;
+        // Left out, `strict` means "try strict mode".
+        let is_strict = tool.is_strict;
+        let mut fields = tool.with_schema_as("parameters");
+        (fields["type"], fields["strict"]) = ("function".into(), is_strict.into());
+        Ok(fields)
     }
 
     fn recognizes(&self, body: &Value) -> bool {

@@ -28,6 +28,7 @@ impl Spec {
         members: &[Property],
         result: Option<Describe>,
     ) {
+        self.parameters = members.iter().map(|member| member.name).collect();
         self.describe_with(lines, &|generator| object(generator, members), result);
     }
 }

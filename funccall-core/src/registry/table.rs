@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 
@@ -26,10 +26,19 @@ struct Dynamic {
     by_portable_name: HashMap<String, Arc<Tool>>,
     /// By name. A removed tool's calls go on, and count against the next tool of that name.
     old_gates: HashMap<String, OldGate>,
+    /// Made on first use, and dropped with each change.
+    listing: OnceLock<Arc<Listing>>,
+}
+
+/// Every tool at one moment.
+pub(crate) struct Listing {
+    /// By name, so that prompts are stable and providers' caches hit.
+    pub(crate) tools: Vec<Arc<Tool>>,
 }
 
 impl Dynamic {
     fn insert(&mut self, mut tool: Tool) {
+        self.listing.take();
         if let Some(gate) = self.old_gates.get(&tool.info.name) {
             tool.guards.concurrency.take_over(gate);
         }
@@ -40,6 +49,7 @@ impl Dynamic {
 
     fn remove(&mut self, name: &str) -> bool {
         let Some(tool) = self.by_name.remove(name) else { return false };
+        self.listing.take();
         self.by_portable_name.remove(&*portable_tool_name(name));
         self.old_gates.retain(|_, gate| gate.is_in_use());
         if let Some(gate) = tool.guards.concurrency.leave_behind() {
@@ -55,6 +65,7 @@ impl Table {
             return Err(clash(other, &tool));
         }
         self.fixed.insert(tool.info.name.clone(), Arc::new(tool));
+        self.dynamic.get_mut().listing.take();
         Ok(())
     }
 
@@ -113,13 +124,20 @@ impl Table {
         self.fixed.values().chain(dynamic.by_name.values()).any(|tool| target.covers(&tool.info))
     }
 
-    /// The tools that `wanted` accepts, by name, so that prompts are stable and caches hit.
-    pub(crate) fn sorted(&self, wanted: impl Fn(&Tool) -> bool) -> Vec<Arc<Tool>> {
+    pub(crate) fn listing(&self) -> Arc<Listing> {
         let dynamic = self.dynamic.read();
-        let all = self.fixed.values().chain(dynamic.by_name.values());
-        let mut tools: Vec<_> = all.filter(|tool| wanted(tool)).cloned().collect();
-        tools.sort_by(|a, b| a.info.name.cmp(&b.info.name));
-        tools
+        let make = || {
+            let mut tools: Vec<_> =
+                self.fixed.values().chain(dynamic.by_name.values()).cloned().collect();
+            tools.sort_by(|a, b| a.info.name.cmp(&b.info.name));
+            Arc::new(Listing { tools })
+        };
+        dynamic.listing.get_or_init(make).clone()
+    }
+
+    /// The tools that `wanted` accepts, by name.
+    pub(crate) fn sorted(&self, wanted: impl Fn(&Tool) -> bool) -> Vec<Arc<Tool>> {
+        self.listing().tools.iter().filter(|tool| wanted(tool)).cloned().collect()
     }
 }
 

@@ -1,7 +1,7 @@
 //! Rewrites a tool's schema into a provider's dialect. Whatever is left out is still enforced
 //! when a call arrives.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -51,10 +51,19 @@ pub(crate) struct Exported {
     pub(crate) confuses_null: bool,
 }
 
+/// The order of `required`, in a dialect that lists every property there.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Required {
+    AsProperties,
+    /// The author's list comes first, so that it can give the properties their order.
+    AsWritten,
+}
+
 /// The tool's schema in `dialect`, with its top-level parameters renamed by `new_name`.
 pub(crate) fn rewrite(
     source: &Source,
     dialect: &Dialect,
+    required: Required,
     new_name: Rename<'_>,
 ) -> Rewritten<Exported> {
     let root = source.mended();
@@ -64,6 +73,7 @@ pub(crate) fn rewrite(
         is_closed: source.reading.is_closed,
         confuses_null: false,
         dialect,
+        required,
         path: Vec::new(),
         recursive: BTreeMap::new(),
         unrolled: Vec::new(),
@@ -101,6 +111,7 @@ struct Rewriter<'a> {
     is_closed: bool,
     confuses_null: bool,
     dialect: &'a Dialect,
+    required: Required,
     /// The steps down to the schema in hand, to name it in an error.
     path: Vec<String>,
     /// For each reference met so far, the name of its definition if it is recursive.
@@ -371,12 +382,21 @@ impl Rewriter<'_> {
             properties.insert(name.clone(), property);
         }
         if self.dialect.optional == Optional::RequiredButNull {
-            out.insert("required".into(), properties.keys().cloned().collect());
+            out.insert("required".into(), self.all_names(&properties, &required).into());
         } else if !required.is_empty() {
             out.insert("required".into(), required.into());
         }
         out.insert("properties".into(), properties.into());
         Ok(())
+    }
+
+    fn all_names(&self, properties: &Keywords, required: &[&str]) -> Vec<String> {
+        let mut names: Vec<_> = properties.keys().cloned().collect();
+        if self.required == Required::AsWritten {
+            let positions: HashMap<_, _> = required.iter().copied().zip(0..).collect();
+            names.sort_by_key(|name| positions.get(name.as_str()).copied().unwrap_or(usize::MAX));
+        }
+        names
     }
 
     /// Spells a property that may be left out as the dialect wants it.

@@ -12,6 +12,7 @@ use self::spec::{Declared, Injected};
 use crate::ToolInfo;
 use crate::arguments::Contract;
 use crate::backends::Backends;
+use crate::format::{Loading, Offered, Prepared};
 use crate::guards::middleware::Layer;
 use crate::guards::setup::Setup;
 use crate::guards::{Guards, Rules, Stage};
@@ -29,6 +30,7 @@ pub(crate) struct Tool {
     pub(crate) guards: Guards,
     pub(crate) extensions: Vec<Injected>,
     pub(crate) observer: Observer,
+    prepared: Prepared,
     /// A call goes through `chain::effects`.
     pub(crate) guards_effects: bool,
     /// Time can pass before the body starts, so the clock must be read again.
@@ -43,6 +45,10 @@ pub(crate) struct Home<'a> {
 }
 
 impl Tool {
+    pub(crate) fn offered(&self, loading: Loading) -> Offered<'_> {
+        Offered { info: &self.info, prepared: &self.prepared, loading }
+    }
+
     /// Returns every mistake in the tool, each with its name and location.
     pub(crate) fn compile(declared: Declared, home: &Home<'_>) -> Result<Self, Vec<String>> {
         let Declared { mut spec, parse, location } = declared;
@@ -78,6 +84,7 @@ impl Tool {
             name: spec.name,
             description: spec.description,
             contract,
+            parameters: spec.parameters,
             output_schema: spec.output_schema,
             access: spec.access,
             effects: spec.effects,
@@ -91,6 +98,7 @@ impl Tool {
         Ok(Self {
             observer: Observer::of_tool(&info, &home.backends.settings),
             info: Arc::new(info),
+            prepared: Prepared::default(),
             parse,
             location,
             extensions: spec.extensions,

@@ -20,6 +20,7 @@ pub struct Spec {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) schema: Value,
+    pub(crate) parameters: Vec<&'static str>,
     pub(crate) output_schema: Option<Value>,
     pub(crate) access: Access,
     pub(crate) effects: Effects,
@@ -76,6 +77,7 @@ impl Spec {
             name,
             description: String::new(),
             schema: Value::Null,
+            parameters: Vec::new(),
             output_schema: None,
             effects: Effects::default(),
             tags: BTreeSet::new(),
@@ -93,7 +95,13 @@ impl Spec {
 /// What generated code calls, one method an option. Plain values keep that code small.
 #[expect(missing_docs, reason = "each is the attribute option of the same name")]
 impl Spec {
-    pub fn describe(&mut self, lines: &[&str], arguments: Describe, result: Option<Describe>) {
+    pub fn describe(
+        &mut self,
+        lines: &[&str],
+        (names, arguments): (&[&'static str], Describe),
+        result: Option<Describe>,
+    ) {
+        self.parameters = names.into();
         self.describe_with(lines, &arguments, result);
     }
 

@@ -2,8 +2,9 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::format::Strict;
+use crate::format::{Loading, Offered, Strict};
 use crate::tool::Tool;
 use crate::{ExportError, Format, ToolError, ToolInfo, Toolbox};
 
@@ -54,7 +55,7 @@ impl ToolList {
     /// # Errors
     /// If there are more tools than the provider takes, or a schema that it cannot express.
     pub fn export(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(self.iter(), Strict::Off)
+        format.export(&self.offered(), Strict::Off)
     }
 
     /// The same for the provider's strict mode, in which the model can only write arguments that
@@ -66,7 +67,7 @@ impl ToolList {
     /// # Errors
     /// As for [`export`](Self::export). Strict modes cannot express maps or "any value".
     pub fn export_strict(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(self.iter(), Strict::On)
+        format.export(&self.offered(), Strict::On)
     }
 
     /// The same, except that a tool which strict mode cannot express goes without `strict`. This
@@ -75,7 +76,55 @@ impl ToolList {
     /// # Errors
     /// As for [`export`](Self::export).
     pub fn export_strict_where_possible(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(self.iter(), Strict::WherePossible)
+        format.export(&self.offered(), Strict::WherePossible)
+    }
+
+    /// [`export`](Self::export) as JSON text, which is far quicker, and keeps the order of
+    /// properties: a `#[tool]`'s parameters come as they were declared, and any other object's
+    /// follow its `required` list.
+    ///
+    /// Write it out as part of a struct. `json!` would turn it into a `Value`, which sorts its keys
+    /// unless your app turns on `serde_json`'s `preserve_order`.
+    ///
+    /// ```
+    /// use serde_json::value::RawValue;
+    ///
+    /// #[derive(serde::Serialize)]
+    /// struct Request<'a> {
+    ///     model: &'a str,
+    ///     tools: Box<RawValue>,
+    /// }
+    ///
+    /// # fn show(tools: funccall::ToolList) -> Result<(), funccall::BoxError> {
+    /// let tools = tools.export_json(funccall::Format::OpenAiChat)?;
+    /// let body = serde_json::to_string(&Request { model: "my-model", tools })?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`export`](Self::export).
+    pub fn export_json(&self, format: Format) -> Result<Box<RawValue>, ExportError> {
+        format.export_json(&self.offered(), Strict::Off)
+    }
+
+    /// [`export_strict`](Self::export_strict) as [JSON text](Self::export_json).
+    ///
+    /// # Errors
+    /// As for [`export_strict`](Self::export_strict).
+    pub fn export_json_strict(&self, format: Format) -> Result<Box<RawValue>, ExportError> {
+        format.export_json(&self.offered(), Strict::On)
+    }
+
+    /// [`export_strict_where_possible`](Self::export_strict_where_possible) as
+    /// [JSON text](Self::export_json).
+    ///
+    /// # Errors
+    /// As for [`export`](Self::export).
+    pub fn export_json_strict_where_possible(
+        &self,
+        format: Format,
+    ) -> Result<Box<RawValue>, ExportError> {
+        format.export_json(&self.offered(), Strict::WherePossible)
     }
 
     /// The tools in a client's own type. `make` gets each one's name, description and schema, as
@@ -96,7 +145,7 @@ impl ToolList {
         format: Format,
         make: impl FnMut(&str, &str, Value) -> T,
     ) -> Result<Vec<T>, ExportError> {
-        format.export_with(self.iter(), make)
+        format.export_with(&self.offered(), make)
     }
 
     /// The tools as Markdown, for any system prompt.
@@ -113,6 +162,10 @@ impl ToolList {
             );
         }
         text
+    }
+
+    fn offered(&self) -> Vec<Offered<'_>> {
+        self.0.iter().map(|tool| tool.offered(Loading::Upfront)).collect()
     }
 }
 

@@ -49,7 +49,7 @@ impl Argument {
     }
 
     /// The name in `#[serde(rename = "…")]`.
-    pub(super) fn renamed(&self) -> Option<String> {
+    pub(crate) fn renamed(&self) -> Option<String> {
         let lists = self.attrs.iter().filter(|attribute| attribute.path().is_ident("serde"));
         let options = |list: &Attribute| {
             list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated)

@@ -1,0 +1,110 @@
+//! A tool's exports. Each is made on first use and kept with the tool, which never changes, so
+//! nothing here can go stale.
+
+use std::sync::OnceLock;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::declare::{Declaration, Loading, Style};
+use super::strict_budget::Needs;
+use super::{ExportError, Format, order};
+use crate::ToolInfo;
+use crate::schema::export::Required;
+
+/// The exports of one tool, by format.
+#[derive(Default)]
+pub(crate) struct Prepared([OnceLock<Box<InFormat>>; Format::ALL.len()]);
+
+#[derive(Default)]
+pub(super) struct InFormat {
+    values: Slots<Value>,
+    texts: Slots<Box<RawValue>>,
+    bare_schema: Slot<Value>,
+}
+
+type Slot<T> = OnceLock<Result<T, ExportError>>;
+
+/// By whether strict mode is asked for, and then by whether the tool is deferred.
+type Slots<F> = [[Slot<Entry<F>>; 2]; 2];
+
+/// One tool as it stands in a request.
+pub(super) struct Entry<F> {
+    pub(super) form: F,
+    /// What it takes of Anthropic's budget, if it is strict.
+    pub(super) needs: Option<Needs>,
+}
+
+/// What an entry is kept as: a tree, or JSON text.
+pub(super) trait Form: Sized {
+    const REQUIRED: Required;
+
+    fn slots(all: &InFormat) -> &Slots<Self>;
+
+    /// `parameters` are the tool's own, in the order of their declaration.
+    fn new(entry: Value, parameters: &[String]) -> Result<Self, ExportError>;
+}
+
+impl Form for Value {
+    const REQUIRED: Required = Required::AsProperties;
+
+    fn slots(all: &InFormat) -> &Slots<Self> {
+        &all.values
+    }
+
+    fn new(entry: Value, _: &[String]) -> Result<Self, ExportError> {
+        Ok(entry)
+    }
+}
+
+impl Form for Box<RawValue> {
+    const REQUIRED: Required = Required::AsWritten;
+
+    fn slots(all: &InFormat) -> &Slots<Self> {
+        &all.texts
+    }
+
+    fn new(entry: Value, parameters: &[String]) -> Result<Self, ExportError> {
+        order::to_text(&entry, parameters).map_err(ExportError::unwritable)
+    }
+}
+
+/// A tool that goes into a request.
+#[derive(Clone, Copy)]
+pub(crate) struct Offered<'a> {
+    pub(crate) info: &'a ToolInfo,
+    pub(crate) prepared: &'a Prepared,
+    pub(crate) loading: Loading,
+}
+
+impl<'a> Offered<'a> {
+    pub(super) fn entry<F: Form>(
+        self,
+        format: Format,
+        is_strict: bool,
+    ) -> Result<&'a Entry<F>, ExportError> {
+        let is_deferred = self.loading == Loading::Deferred;
+        let slot =
+            &F::slots(self.in_format(format))[usize::from(is_strict)][usize::from(is_deferred)];
+        let make = || {
+            let style = Style { format, is_strict, loading: self.loading, required: F::REQUIRED };
+            let declaration = Declaration::new(self.info, style)?;
+            let needs = declaration.is_strict.then(|| Needs::of(&declaration.schema));
+            let parameters = declaration.parameters_in_order();
+            Ok(Entry { form: F::new(format.wire().declare(declaration)?, &parameters)?, needs })
+        };
+        slot.get_or_init(make).as_ref().map_err(Clone::clone)
+    }
+
+    /// The schema as `format` accepts it, with none of the provider's wrapping.
+    pub(super) fn bare_schema(self, format: Format) -> Result<&'a Value, ExportError> {
+        let style =
+            Style { format, is_strict: false, loading: self.loading, required: Value::REQUIRED };
+        let make = || Ok(Declaration::new(self.info, style)?.schema);
+        self.in_format(format).bare_schema.get_or_init(make).as_ref().map_err(Clone::clone)
+    }
+
+    fn in_format(self, format: Format) -> &'a InFormat {
+        self.prepared.0[format as usize].get_or_init(Box::default)
+    }
+}
