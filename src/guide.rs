@@ -45,6 +45,8 @@ pub mod performance {}
 pub mod production {}
 #[doc = page!("providers.md")]
 pub mod providers {}
+#[doc = page!("search.md")]
+pub mod search {}
 #[doc = page!("side-effects.md")]
 pub mod side_effects {}
 #[cfg(any(not(doctest), feature = "mcp"))]

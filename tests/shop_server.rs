@@ -50,6 +50,17 @@ fn list_and_schema_show_the_callers_tools() {
 }
 
 #[test]
+fn search_shows_the_best_of_the_callers_tools() {
+    let names = |line: &str| {
+        let tools: Vec<Value> = serde_json::from_str(&run(line, "").1).unwrap();
+        tools.iter().map(|tool| tool["name"].clone()).collect::<Vec<_>>()
+    };
+    let search = "search refunding an order --json --as alice";
+    assert_eq!(names(&format!("{search} --limit 1 --permission refund")), ["refund"]);
+    assert!(!names(search).contains(&json!("refund")));
+}
+
+#[test]
 fn a_flag_names_the_plan_and_controls_that_are_not_shared_cannot_be_set() {
     for caller in ["--plan gold", "--as alice --plan gold"] {
         let (status, _, error) = run(&format!("call catalogue {{'page':0}} {caller}"), "");

@@ -23,7 +23,8 @@ struct Identity {
     id: String,
     signed_in: bool,
     tenant: Option<String>,
-    permissions: BTreeSet<String>,
+    /// Hashed, since a listing or a search asks about each of thousands of tools.
+    permissions: foldhash::HashSet<String>,
     plan: Option<String>,
     rate_limit_key: String,
     own_bucket: OnceLock<u128>,
@@ -100,7 +101,9 @@ impl Caller {
 
     /// The permissions that the caller was given, in order of name.
     pub fn permissions(&self) -> impl Iterator<Item = &str> {
-        self.0.permissions.iter().map(String::as_str)
+        let mut names: Vec<_> = self.0.permissions.iter().map(String::as_str).collect();
+        names.sort_unstable();
+        names.into_iter()
     }
 
     fn change(mut self, change: impl FnOnce(&mut Identity)) -> Self {
@@ -149,6 +152,6 @@ impl fmt::Debug for Caller {
         if let Some(plan) = &self.0.plan {
             caller.field("plan", plan);
         }
-        caller.field("permissions", &self.0.permissions).finish()
+        caller.field("permissions", &self.permissions().collect::<BTreeSet<_>>()).finish()
     }
 }

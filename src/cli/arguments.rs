@@ -49,6 +49,17 @@ pub(super) enum Command {
         #[command(flatten)]
         who: Who,
     },
+    /// Show those of the caller's tools that best fit a query
+    Search {
+        /// What the tool should do, in a few words
+        #[arg(required = true)]
+        query: Vec<String>,
+        /// The most tools to show
+        #[arg(long, default_value_t = 5)]
+        limit: usize,
+        #[command(flatten)]
+        who: Who,
+    },
     /// Print the caller's tools as a provider takes them
     Schema {
         #[arg(long, help = format_help())]
@@ -157,6 +168,7 @@ impl Command {
     fn who(&self) -> &Who {
         match self {
             Self::List { who }
+            | Self::Search { who, .. }
             | Self::Schema { who, .. }
             | Self::Call { who, .. }
             | Self::Respond { who, .. }

@@ -8,7 +8,7 @@ use super::Cli;
 use super::arguments::{Arguments, Command};
 use super::controls;
 use super::terminal::{note, print, read, table};
-use crate::{BoxError, Call, Caller, Format, ReplyErrorKind, ToolInfo, Toolbox, Turn};
+use crate::{BoxError, Call, Caller, Format, ReplyErrorKind, ToolInfo, ToolList, Toolbox, Turn};
 
 pub(super) async fn run(
     cli: Cli,
@@ -19,7 +19,14 @@ pub(super) async fn run(
     let toolbox =
         || (cli.prepare)(cli.registry.toolbox(&chosen.clone().unwrap_or_else(Caller::anonymous)));
     match &arguments.command {
-        Command::List { .. } => list(&toolbox(), as_json).await,
+        Command::List { .. } => {
+            let toolbox = toolbox();
+            show(&toolbox.list().await?, toolbox.caller(), as_json)
+        }
+        Command::Search { query, limit, .. } => {
+            let toolbox = toolbox();
+            show(&toolbox.search(&query.join(" "), *limit).await?, toolbox.caller(), as_json)
+        }
         Command::Schema { format, strict, .. } => {
             let tools = toolbox().list().await?;
             match if *strict { tools.export_strict(*format) } else { tools.export(*format) }? {
@@ -60,8 +67,7 @@ pub(super) async fn run(
     }
 }
 
-async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
-    let tools = toolbox.list().await?;
+fn show(tools: &ToolList, caller: &Caller, as_json: bool) -> Result<(), BoxError> {
     let effects = |tool: &ToolInfo| {
         let stated = [
             ("read_only", tool.is_read_only()),
@@ -101,7 +107,7 @@ async fn list(toolbox: &Toolbox, as_json: bool) -> Result<(), BoxError> {
     // A last column with nothing in it is trimmed away.
     let tags = if tools.iter().any(has_tags) { "TAGS" } else { "" };
     print(&table(["TOOL", "ACCESS", "EFFECT", "GUARDS", tags], tools.iter().map(row)))?;
-    if !toolbox.caller().is_signed_in() {
+    if !caller.is_signed_in() {
         note(
             "These are the public tools. Choose a caller with `--as` and `--permission`, or see every tool with `manifest`.",
         );

@@ -23,7 +23,7 @@ pub(super) struct Exchange<'a> {
 impl Exchange<'_> {
     pub(super) async fn answer(self) -> Result<CallToolResponse, ErrorData> {
         let toolbox = self.toolbox(self.caller, self.head())?;
-        confirm::take_repeated_answer(&toolbox, &self.params).await?;
+        confirm::take_repeated_answer(&toolbox, &self.params, self.arguments()?).await?;
         let turn = self.run(toolbox).await?;
         self.report_auth(&turn);
         // Someone else's approval is not this client's to give.
@@ -59,14 +59,18 @@ impl Exchange<'_> {
     }
 
     async fn run(&self, toolbox: Toolbox) -> Result<Turn, ErrorData> {
-        let RawArguments(arguments) = attached(self.context).ok_or_else(|| {
-            ErrorData::invalid_params("The params must be an object with the tool's `name`.", None)
-        })?;
+        let RawArguments(arguments) = self.arguments()?;
         let call = Call::new(&*self.params.name, &**arguments).with_id(self.context.id.to_string());
         let answer = |toolbox: Toolbox| async move {
             toolbox.answer(Format::Mcp, [call], Stop::Complete).await
         };
         Ok(progress::forwarded(toolbox, self.context, answer).await)
+    }
+
+    fn arguments(&self) -> Result<&RawArguments, ErrorData> {
+        attached(self.context).ok_or_else(|| {
+            ErrorData::invalid_params("The params must be an object with the tool's `name`.", None)
+        })
     }
 
     fn report_auth(&self, turn: &Turn) {

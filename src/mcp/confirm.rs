@@ -16,6 +16,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::names::real_name;
+use super::request::RawArguments;
 use super::server::fault;
 use crate::{ApprovalRequest, ErrorCode, ToolError, Toolbox};
 
@@ -65,12 +66,11 @@ pub(super) async fn ask(
 pub(super) async fn take_repeated_answer(
     toolbox: &Toolbox,
     params: &CallToolRequestParams,
+    arguments: &RawArguments,
 ) -> Result<(), ErrorData> {
     let Some(id) = &params.request_state else { return Ok(()) };
     let request = toolbox.approval(id).await.map_err(undecidable)?;
-    let is_for_this_tool = request.tool() == params.name
-        || real_name(&toolbox.only([request.tool()]), &params.name).await.is_some();
-    if request.by().is_some() || !is_for_this_tool {
+    if request.by().is_some() || request.tool() != real_name(toolbox, &params.name, arguments) {
         return Err(stale());
     }
     match answer_in(params) {

@@ -1,11 +1,12 @@
-//! A tool whose name MCP forbids, such as `files/read`, is listed under another.
+//! A call may not name its tool outright: a name that MCP forbids, such as `files/read`, is listed
+//! as another, and a tool that was searched for is called through `call_tool`.
 
-use crate::{Format, Toolbox};
+use super::request::RawArguments;
+use crate::__private::tool_called_by;
+use crate::{Call, Format, Toolbox};
 
-/// The real name of the tool that `toolbox` lists as `listed`. It costs as much as a listing.
-pub(super) async fn real_name(toolbox: &Toolbox, listed: &str) -> Option<String> {
-    let tools = toolbox.list().await.ok()?;
-    let exported = tools.export(Format::Mcp).ok()?;
-    let position = exported.as_array()?.iter().position(|tool| tool["name"] == listed)?;
-    tools.iter().nth(position).map(|tool| tool.name().into())
+/// The real name of the tool that a call is for, or else the name that it gives.
+pub(super) fn real_name(toolbox: &Toolbox, name: &str, arguments: &RawArguments) -> String {
+    let call = Call::new(name, &*arguments.0);
+    tool_called_by(toolbox, Format::Mcp, call).unwrap_or_else(|| name.into())
 }

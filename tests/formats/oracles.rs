@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use funccall::{Format, Registry};
+use funccall::{Format, Registry, Search};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -19,8 +19,19 @@ async fn samples() -> Value {
             let turn = results::turn_from(Registry::builder(), format, kind).await;
             conversations.push(json!({"assistant": turn.assistant(), "results": turn.messages()}));
         }
+        let searching = toolbox.clone().with_search(Search::new());
+        let mut others = vec![searching.list().await.unwrap().export(format).unwrap()];
+        others.push(
+            searching.list().await.unwrap().export_json(format).unwrap().get().parse().unwrap(),
+        );
+        let wrapped = r#"{"name":"search_tools","arguments":{"query":"a list"}}"#;
+        for call in [("search_tools", r#"{"query":"a list"}"#), ("call_tool", wrapped)] {
+            let turn = searching.respond(format, &reply(format, &[call])).await.unwrap();
+            conversations.push(json!({"assistant": turn.assistant(), "results": turn.messages()}));
+        }
         let tools = toolbox.list().await.unwrap().export(format).unwrap();
-        all[format.to_string()] = json!({"tools": tools, "strict": strict, "turns": conversations});
+        all[format.to_string()] =
+            json!({"tools": tools, "strict": strict, "search": others, "turns": conversations});
     }
     all
 }

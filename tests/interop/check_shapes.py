@@ -74,7 +74,8 @@ def mcp(method, result):
 
 def oracles(samples):
     def tools(name):
-        return [tool for group in [samples[name]["tools"], *samples[name]["strict"]] for tool in group]
+        groups = [samples[name]["tools"], *samples[name]["strict"], *samples[name]["search"]]
+        return [tool for group in groups for tool in group]
 
     def messages(name, part="results"):
         return [message for turn in samples[name]["turns"] for message in turn[part]]
@@ -115,8 +116,24 @@ def oracles(samples):
     ]
 
 
+def native_search_oracles(samples):
+    claude, gpt = samples["anthropic"], samples["openai-responses"]
+    blocks = [block for message in claude["history"] for block in message["content"]]
+    results = [block for block in blocks if block["type"] == "tool_result"]
+    searches = [tool for tool in gpt["tools"] if tool["type"] != "function"]
+    functions = [tool for tool in gpt["tools"] if tool["type"] == "function"]
+    return [
+        (typed(anthropic.types.ToolParam), claude["tools"], {"defer_loading": []}),
+        (typed(anthropic.types.ToolResultBlockParam), results, {"content": [{"type": "tool_reference"}]}),
+        (typed(responses.ToolSearchToolParam), searches, {"execution": "nobody"}),
+        (typed(responses.FunctionToolParam), functions, {"defer_loading": []}),
+        (typed(responses.ResponseInputItemParam), gpt["history"], {"execution": "nobody"}),
+    ]
+
+
 def main():
-    rows = oracles(json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")))
+    rows_of = native_search_oracles if "--native-search" in sys.argv else oracles
+    rows = rows_of(json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")))
     for check, samples, breakage in rows:
         for sample in samples:
             try:

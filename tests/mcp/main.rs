@@ -18,6 +18,7 @@ mod protocol;
 mod raw_input;
 mod recipes;
 mod scopes;
+mod search;
 mod shutdown;
 mod stdio;
 mod tools;

@@ -32,6 +32,7 @@ pub(crate) struct Room {
 #[derive(Clone)]
 pub struct Answer<'a> {
     call: &'a Call,
+    pub(super) found: &'a Found,
     pub(super) address: &'a Value,
     pub(super) name: &'a str,
     pub(super) caller: &'a Value,
@@ -63,6 +64,7 @@ impl<'a> Answer<'a> {
         };
         Self {
             call,
+            found,
             address: &found.address,
             name: found.name_in_history.as_ref().unwrap_or(&found.name),
             caller: &found.caller,

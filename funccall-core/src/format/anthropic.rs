@@ -1,5 +1,6 @@
 //! Anthropic's Messages API.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
@@ -126,7 +127,8 @@ impl Wire for Anthropic {
             )
         };
         let block = |answer: &Answer<'_>| {
-            let blocks = answer.blocks(|text| json!({"type": "text", "text": text}), media);
+            let text = |text: Cow<'_, str>| json!({"type": "text", "text": text});
+            let blocks = answer.tool_references().or_else(|| answer.blocks(text, media));
             let content = blocks.map_or_else(|| answer.text().into(), Value::Array);
             json!({"type": "tool_result", "tool_use_id": answer.address, "content": content, "is_error": answer.result.is_err()})
         };

@@ -44,8 +44,10 @@ pub(crate) enum Loading {
     Upfront,
     /// Once the provider's own search has found it.
     Deferred,
-    /// Up front, as one of the tools that `Search` adds.
+    /// Up front, as one of the two plain tools that `Search` adds.
     Search,
+    /// Up front, as the search whose answer loads deferred tools.
+    NativeSearch,
 }
 
 /// The way in which a tool is to be declared.
@@ -103,6 +105,10 @@ impl<'a> Declaration<'a> {
         let name = style.format.exported_name(tool.name());
         let is_strict = rules.dialect.is_some_and(|dialect| dialect.is_strict);
         Ok(Self { tool, name, schema, is_strict, style })
+    }
+
+    pub(super) fn loading(&self) -> Loading {
+        self.style.loading
     }
 
     /// The names of a `#[tool]`'s parameters as they are exported, in the order of its signature.

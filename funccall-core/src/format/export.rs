@@ -87,8 +87,9 @@ impl Format {
         let mut budget = self.wire().has_strict_budget().then_some(StrictBudget::FULL);
         let mut entries = Vec::with_capacity(tools.len());
         for tool in tools {
-            // What `call_tool` carries is free-form, which no strict mode can express.
-            let tries_strict = strict != Strict::Off && tool.loading != Loading::Search;
+            // What `call_tool` carries is free-form, and a search gains nothing from being strict.
+            let is_real = matches!(tool.loading, Loading::Upfront | Loading::Deferred);
+            let tries_strict = strict != Strict::Off && is_real;
             let as_strict = match tries_strict.then(|| tool.entry::<F>(self, true)) {
                 Some(Err(error)) if strict == Strict::On => return Err(error),
                 outcome => outcome.and_then(Result::ok),

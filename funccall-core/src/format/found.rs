@@ -11,7 +11,7 @@ use crate::names::portable_parameter_name;
 use crate::schema::place::Place;
 use crate::schema::source::Source;
 use crate::settings::Settings;
-use crate::{Call, ErrorCode, Guard, ToolError, ToolInfo};
+use crate::{Call, ErrorCode, Guard, Output, ToolError, ToolInfo};
 
 /// One call in a reply.
 #[derive(Clone, Default)]
@@ -33,6 +33,30 @@ pub(crate) struct Found {
     /// What had to be repaired before the arguments could be taken out of the call.
     pub(super) repair: Option<&'static str>,
     pub(crate) refusal: Option<ToolError>,
+    pub(crate) route: Route,
+    /// It is a Responses `tool_search_call`, whose answer is an item of another type too.
+    pub(super) is_search_item: bool,
+}
+
+/// What a call has turned out to be, in a toolbox with `Search`.
+#[derive(Clone, Default)]
+pub(crate) enum Route {
+    /// It names a tool as the export did.
+    #[default]
+    Direct,
+    /// It came inside `call_tool`, where tools and parameters go by their real names.
+    Unwrapped,
+    /// A search that has its answer.
+    Searched(Box<Searched>),
+    /// One of the two tools of `Search` itself. If it stays so, it has a refusal.
+    Spelling,
+}
+
+#[derive(Clone)]
+pub(crate) struct Searched {
+    pub(crate) output: Output,
+    /// Each found tool as the provider loads it, if it does.
+    pub(crate) loads: Vec<Value>,
 }
 
 impl From<Call> for Found {

@@ -11,7 +11,8 @@ use super::reply::Layout;
 use super::resent::drop_resent;
 use super::stream::Kept;
 use super::{
-    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Reply, ReplyError, Rules, Wire,
+    Answer, Assembler, CallMark, Declaration, ExportError, IsTool, Loading, Reply, ReplyError,
+    Rules, Wire,
 };
 use crate::settings::Settings;
 
@@ -42,6 +43,12 @@ impl Wire for OpenAiResponses {
     }
 
     fn declare(&self, tool: Declaration<'_>) -> Result<Value, ExportError> {
+        if tool.loading() == Loading::NativeSearch {
+            let description = tool.tool.description();
+            return Ok(
+                json!({"type": "tool_search", "execution": "client", "description": description, "parameters": tool.schema}),
+            );
+        }
         let tool = tool.within_openai_limits()?;
         // Left out, `strict` means "try strict mode".
         let is_strict = tool.is_strict;
@@ -87,6 +94,7 @@ impl Wire for OpenAiResponses {
                     reply.text.extend(text(&part["text"]).or(text(&part["refusal"])));
                 }
             }
+            reply.note_search(item);
             reply.assistant.push(item.take());
         }
         // The API refuses reasoning without the item that it led to.
@@ -121,7 +129,10 @@ impl Wire for OpenAiResponses {
             }
             item
         };
-        answers.iter().map(item).collect()
+        answers
+            .iter()
+            .map(|answer| answer.search_output().unwrap_or_else(|| item(answer)))
+            .collect()
     }
 
     fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value {

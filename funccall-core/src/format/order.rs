@@ -41,7 +41,9 @@ impl Ordered<'_> {
     ) -> Result<S::Ok, S::Error> {
         let parameters = if members.contains_key("properties") { &[] } else { self.parameters };
         let mut object = out.serialize_map(Some(members.len()))?;
-        for (key, value) in members {
+        // A prompt reads best with each tool's name first.
+        let others = members.iter().filter(|(key, _)| *key != "name");
+        for (key, value) in members.get_key_value("name").into_iter().chain(others) {
             match value.as_object().filter(|_| key == "properties") {
                 Some(properties) => object.serialize_entry(key, &self.sorted(properties))?,
                 None => object.serialize_entry(key, &Ordered { value, parameters })?,

@@ -3,18 +3,21 @@
 
 use std::sync::OnceLock;
 
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::declare::{Declaration, Loading, Style};
 use super::strict_budget::Needs;
 use super::{ExportError, Format, order};
 use crate::ToolInfo;
-use crate::schema::export::Required;
+use crate::schema::export::{self, Required};
 
-/// The exports of one tool, by format.
+/// The exports of one tool.
 #[derive(Default)]
-pub(crate) struct Prepared([OnceLock<Box<InFormat>>; Format::ALL.len()]);
+pub(crate) struct Prepared {
+    by_format: [OnceLock<Box<InFormat>>; Format::ALL.len()],
+    as_match: Slot<Box<RawValue>>,
+}
 
 #[derive(Default)]
 pub(super) struct InFormat {
@@ -104,7 +107,18 @@ impl<'a> Offered<'a> {
         self.in_format(format).bare_schema.get_or_init(make).as_ref().map_err(Clone::clone)
     }
 
+    /// The tool in the result of a search. No provider reads that, so nothing is renamed or left out.
+    pub(crate) fn as_match(self) -> Result<&'a RawValue, ExportError> {
+        let make = || {
+            let (tool, schema) = (self.info, export::plain(self.info.contract.source()));
+            let entry = json!({"name": tool.name(), "description": tool.description(), "input_schema": schema});
+            let parameters: Vec<_> = tool.parameters.iter().map(ToString::to_string).collect();
+            Form::new(entry, &parameters)
+        };
+        self.prepared.as_match.get_or_init(make).as_deref().map_err(Clone::clone)
+    }
+
     fn in_format(self, format: Format) -> &'a InFormat {
-        self.prepared.0[format as usize].get_or_init(Box::default)
+        self.prepared.by_format[format as usize].get_or_init(Box::default)
     }
 }

@@ -12,6 +12,8 @@ use crate::text::random_id;
 #[derive(Clone, Default)]
 pub(crate) struct Reply {
     pub(crate) calls: Vec<Found>,
+    /// Each with the number of calls before it.
+    pub(super) searches: Vec<(usize, Found)>,
     /// The model's turn, with parts still set aside.
     pub(super) assistant: Vec<Value>,
     pub(super) most_argument_bytes: usize,

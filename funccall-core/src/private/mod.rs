@@ -1,4 +1,4 @@
-//! What generated code calls. None of this is public API.
+//! What generated code and the `funccall` crate call. None of this is public API.
 #![allow(missing_debug_implementations)]
 
 mod fields;
@@ -20,7 +20,7 @@ pub use crate::handler::{Arguments, Cost, Facts, Parsed, Work};
 pub use crate::output::IntoOutput;
 pub use crate::tool::select::{Entry, select};
 pub use crate::tool::spec::Spec;
-use crate::{Caller, Context, Extension, State, ToolError};
+use crate::{Call, Caller, Context, Extension, Format, State, ToolError, Toolbox};
 
 /// Never implemented: a fn with this bound cannot be called.
 #[diagnostic::on_unimplemented(
@@ -79,6 +79,11 @@ pub const fn permission(name: &str) -> &str {
 #[inline]
 pub fn signed_in(context: &Context) -> Option<&Caller> {
     Some(context.caller()).filter(|caller| caller.is_signed_in())
+}
+
+/// The real name of the tool that `call` is for, under an export's names or inside `call_tool`.
+pub fn tool_called_by(toolbox: &Toolbox, format: Format, call: Call) -> Option<String> {
+    toolbox.tool_called_by(format, call)
 }
 
 /// A method's `&self`: the registry's `T`, or else what its `Arc<T>` holds.

@@ -3,6 +3,7 @@
 mod approvals;
 mod builder;
 mod labels;
+mod listing;
 mod plans;
 mod records;
 mod redact;
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::builder::{BuildError, RegistryBuilder};
+pub(crate) use self::listing::Listing;
 pub(crate) use self::plans::check_plan;
 use self::table::Table;
 use crate::backends::Backends;

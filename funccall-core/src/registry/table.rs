@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 
+use super::Listing;
 use crate::guards::concurrency::OldGate;
 use crate::names::portable_tool_name;
 use crate::switch::Target;
@@ -28,12 +29,6 @@ struct Dynamic {
     old_gates: HashMap<String, OldGate>,
     /// Made on first use, and dropped with each change.
     listing: OnceLock<Arc<Listing>>,
-}
-
-/// Every tool at one moment.
-pub(crate) struct Listing {
-    /// By name, so that prompts are stable and providers' caches hit.
-    pub(crate) tools: Vec<Arc<Tool>>,
 }
 
 impl Dynamic {
@@ -127,10 +122,8 @@ impl Table {
     pub(crate) fn listing(&self) -> Arc<Listing> {
         let dynamic = self.dynamic.read();
         let make = || {
-            let mut tools: Vec<_> =
-                self.fixed.values().chain(dynamic.by_name.values()).cloned().collect();
-            tools.sort_by(|a, b| a.info.name.cmp(&b.info.name));
-            Arc::new(Listing { tools })
+            let all = self.fixed.values().chain(dynamic.by_name.values());
+            Arc::new(Listing::new(all.cloned().collect()))
         };
         dynamic.listing.get_or_init(make).clone()
     }

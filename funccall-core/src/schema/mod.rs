@@ -50,7 +50,7 @@ const NESTED: &[&str] = &[
 ];
 
 /// The schemas directly inside `schema`, each with the keyword that holds it.
-fn subschemas(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
+pub(crate) fn subschemas(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
     schema.as_object().into_iter().flatten().flat_map(|(keyword, value)| {
         let found: Vec<&Value> = match value {
             Value::Object(named) if NAMED.contains(&keyword.as_str()) => named.values().collect(),

@@ -6,7 +6,7 @@ pub(crate) mod select;
 pub(crate) mod spec;
 mod untyped;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::spec::{Declared, Injected};
 use crate::ToolInfo;
@@ -19,6 +19,7 @@ use crate::guards::{Guards, Rules, Stage};
 use crate::handler::Parse;
 use crate::inject::TypeMap;
 use crate::observe::Observer;
+use crate::search::Document;
 use crate::text::quoted;
 
 /// A tool that is ready to be called.
@@ -31,6 +32,7 @@ pub(crate) struct Tool {
     pub(crate) extensions: Vec<Injected>,
     pub(crate) observer: Observer,
     prepared: Prepared,
+    document: OnceLock<Document>,
     /// A call goes through `chain::effects`.
     pub(crate) guards_effects: bool,
     /// Time can pass before the body starts, so the clock must be read again.
@@ -47,6 +49,11 @@ pub(crate) struct Home<'a> {
 impl Tool {
     pub(crate) fn offered(&self, loading: Loading) -> Offered<'_> {
         Offered { info: &self.info, prepared: &self.prepared, loading }
+    }
+
+    /// Its terms are kept, so that another tool's coming or going does not stem them again.
+    pub(crate) fn document(&self) -> &Document {
+        self.document.get_or_init(|| Document::of(&self.info))
     }
 
     /// Returns every mistake in the tool, each with its name and location.
@@ -99,6 +106,7 @@ impl Tool {
             observer: Observer::of_tool(&info, &home.backends.settings),
             info: Arc::new(info),
             prepared: Prepared::default(),
+            document: OnceLock::new(),
             parse,
             location,
             extensions: spec.extensions,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use crate::format::Found;
+use crate::format::{Found, Route};
 use crate::tool::Tool;
 use crate::{Call, ErrorCode, Format, Guard, Output, ToolError, Toolbox};
 
@@ -16,6 +16,10 @@ struct Job {
     /// Why it must not run.
     refusal: Option<ToolError>,
     is_write: bool,
+    /// The result of a search, which runs no tool.
+    answer: Option<Output>,
+    /// The export whose names the model used, and an error should use too.
+    spelt_in: Option<Format>,
 }
 
 /// A call, and how it ended.
@@ -52,11 +56,14 @@ impl Toolbox {
             let error = ToolError::new(ErrorCode::TooLarge, message).by(Guard::Size);
             calls.iter_mut().for_each(|found| found.refusal = Some(error.clone()));
         }
+        if let Some(search) = &self.search {
+            Box::pin(self.route(search, format, calls)).await;
+        }
         let jobs: Vec<_> = calls.iter_mut().map(|found| self.job(format, found)).collect();
         let for_one_reply = self.for_one_reply();
         let results = for_one_reply.as_ref().unwrap_or(self).run_in_order(&jobs).await;
         let ended = |(job, mut result): (Job, Result<_, _>)| {
-            if let (Some(format), Err(error)) = (format, &mut result) {
+            if let (Some(format), Err(error)) = (job.spelt_in, &mut result) {
                 format.reword(error, self.find(&job.call.name).as_ref().map(|tool| &*tool.info));
             }
             Ended { call: job.call, result }
@@ -66,12 +73,26 @@ impl Toolbox {
 
     /// Undoes the export's renaming of the tool and its parameters.
     fn job(&self, format: Option<Format>, found: &mut Found) -> Job {
-        let tool = self.find_exported(format, &found.name);
-        let call = found.take_call(format, tool.as_ref().map(|tool| &*tool.info), self.settings());
+        let tool = self.tool_of(format, found);
+        let spelt_in = format.filter(|_| matches!(found.route, Route::Direct));
+        let info = tool.as_ref().map(|tool| &*tool.info);
         Job {
-            call,
+            call: found.take_call(spelt_in, info, self.settings()),
             refusal: found.refusal.take().map(|error| error.by(Guard::Reply)),
-            is_write: tool.is_some_and(|tool| !tool.info.is_read_only()),
+            is_write: info.is_some_and(|info| !info.is_read_only()),
+            answer: match &found.route {
+                Route::Searched(searched) => Some(searched.output.clone()),
+                _ => None,
+            },
+            spelt_in,
+        }
+    }
+
+    pub(super) fn tool_of(&self, format: Option<Format>, found: &Found) -> Option<Arc<Tool>> {
+        match found.route {
+            Route::Direct => self.find_exported(format, &found.name),
+            Route::Unwrapped => self.find_exported(None, &found.name),
+            Route::Searched(_) | Route::Spelling => None,
         }
     }
 
@@ -105,9 +126,10 @@ impl Toolbox {
     /// `stopped_by` is the position of an earlier call whose error stops writes.
     async fn run_job(&self, job: &Job, stopped_by: Option<usize>) -> Result<Output, ToolError> {
         let skipped = || stopped_by.filter(|_| job.is_write).map(skipped_after);
-        match job.refusal.clone().or_else(skipped) {
-            Some(error) => Err(self.refuse(&job.call, error)),
-            None => self.run(&job.call).await,
+        match (job.refusal.clone().or_else(skipped), &job.answer) {
+            (Some(error), _) => Err(self.refuse(&job.call, error)),
+            (None, Some(answer)) => Ok(answer.clone()),
+            (None, None) => self.run(&job.call).await,
         }
     }
 }

@@ -58,7 +58,8 @@ impl Context {
         // A random trace id is made on first use, and the inner calls must share it.
         self.trace_id();
         self.trail().has_made_calls.store(true, Ordering::Relaxed);
-        let toolbox = Toolbox { registry: Registry::of(self.scope()), scope: self.scope().clone() };
+        let registry = Registry::of(self.scope());
+        let toolbox = Toolbox { registry, scope: self.scope().clone(), search: None };
         toolbox.with(|scope| {
             scope.deadline = self.due();
             scope.is_inner = true;

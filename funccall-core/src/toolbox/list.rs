@@ -4,9 +4,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::format::{Loading, Offered, Strict};
+use crate::format::{Offered, Strict};
 use crate::tool::Tool;
-use crate::{ExportError, Format, ToolError, ToolInfo, Toolbox};
+use crate::{ExportError, Format, Search, ToolError, ToolInfo, Toolbox};
 
 impl Toolbox {
     /// The tools that this caller may use, in order of name.
@@ -15,11 +15,16 @@ impl Toolbox {
     /// `Unavailable`, if the policy is or shared controls have never been read. `Timeout` at the
     /// toolbox's deadline.
     pub async fn list(&self) -> Result<ToolList, ToolError> {
-        self.usable_tools().await.map(ToolList)
+        let listing = self.listing();
+        let tools = listing.pick(&self.usable_among(&listing, |_| true).await?);
+        Ok(ToolList { tools, search: self.search.clone() })
     }
 }
 
 /// The tools that one caller may use, ready to show to a model.
+///
+/// From a toolbox with [`Search`], it still holds them all, but exports what a model needs to find
+/// them.
 ///
 /// ```
 /// # async fn show(toolbox: funccall::Toolbox) -> Result<(), funccall::BoxError> {
@@ -31,22 +36,25 @@ impl Toolbox {
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
-pub struct ToolList(Vec<Arc<Tool>>);
+pub struct ToolList {
+    pub(super) tools: Vec<Arc<Tool>>,
+    pub(super) search: Option<Search>,
+}
 
 impl ToolList {
     /// Each tool's name, description and schema.
     pub fn iter(&self) -> ToolIter<'_> {
-        ToolIter(self.0.iter())
+        ToolIter(self.tools.iter())
     }
 
     /// How many tools there are.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.tools.len()
     }
 
     /// Whether there are none. Most providers then want their `tools` field left out.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.tools.is_empty()
     }
 
     /// The value of the request's `tools` field, with each schema rewritten into what the provider
@@ -55,7 +63,7 @@ impl ToolList {
     /// # Errors
     /// If there are more tools than the provider takes, or a schema that it cannot express.
     pub fn export(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(&self.offered(), Strict::Off)
+        format.export(&self.offered_in(format)?, Strict::Off)
     }
 
     /// The same for the provider's strict mode, in which the model can only write arguments that
@@ -67,7 +75,7 @@ impl ToolList {
     /// # Errors
     /// As for [`export`](Self::export). Strict modes cannot express maps or "any value".
     pub fn export_strict(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(&self.offered(), Strict::On)
+        format.export(&self.offered_in(format)?, Strict::On)
     }
 
     /// The same, except that a tool which strict mode cannot express goes without `strict`. This
@@ -76,7 +84,7 @@ impl ToolList {
     /// # Errors
     /// As for [`export`](Self::export).
     pub fn export_strict_where_possible(&self, format: Format) -> Result<Value, ExportError> {
-        format.export(&self.offered(), Strict::WherePossible)
+        format.export(&self.offered_in(format)?, Strict::WherePossible)
     }
 
     /// [`export`](Self::export) as JSON text, which is far quicker, and keeps the order of
@@ -104,7 +112,7 @@ impl ToolList {
     /// # Errors
     /// As for [`export`](Self::export).
     pub fn export_json(&self, format: Format) -> Result<Box<RawValue>, ExportError> {
-        format.export_json(&self.offered(), Strict::Off)
+        format.export_json(&self.offered_in(format)?, Strict::Off)
     }
 
     /// [`export_strict`](Self::export_strict) as [JSON text](Self::export_json).
@@ -112,7 +120,7 @@ impl ToolList {
     /// # Errors
     /// As for [`export_strict`](Self::export_strict).
     pub fn export_json_strict(&self, format: Format) -> Result<Box<RawValue>, ExportError> {
-        format.export_json(&self.offered(), Strict::On)
+        format.export_json(&self.offered_in(format)?, Strict::On)
     }
 
     /// [`export_strict_where_possible`](Self::export_strict_where_possible) as
@@ -124,7 +132,7 @@ impl ToolList {
         &self,
         format: Format,
     ) -> Result<Box<RawValue>, ExportError> {
-        format.export_json(&self.offered(), Strict::WherePossible)
+        format.export_json(&self.offered_in(format)?, Strict::WherePossible)
     }
 
     /// The tools in a client's own type. `make` gets each one's name, description and schema, as
@@ -145,13 +153,13 @@ impl ToolList {
         format: Format,
         make: impl FnMut(&str, &str, Value) -> T,
     ) -> Result<Vec<T>, ExportError> {
-        format.export_with(&self.offered(), make)
+        format.export_with(&self.offered_plainly(format)?, make)
     }
 
     /// The tools as Markdown, for any system prompt.
     pub fn prompt(&self) -> String {
         let mut text = String::from("# Tools\n");
-        for tool in self {
+        for Offered { info: tool, .. } in self.with_two_tools() {
             // Quoted, so that a description's own headings and fences stay inside it.
             let description = tool.description().replace('\r', "").replace('\n', "\n> ");
             let schema = crate::schema::export::plain(tool.contract.source());
@@ -162,10 +170,6 @@ impl ToolList {
             );
         }
         text
-    }
-
-    fn offered(&self) -> Vec<Offered<'_>> {
-        self.0.iter().map(|tool| tool.offered(Loading::Upfront)).collect()
     }
 }
 

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::contain::{Stopped, contain};
 use crate::guards::auth;
+use crate::registry::Listing;
 use crate::text::{quoted, slip_distance};
 use crate::tool::Tool;
 use crate::{Call, ErrorCode, Guard, Need, Output, ToolError, Toolbox, chain};
@@ -45,15 +46,13 @@ impl Toolbox {
         tool.filter(|tool| self.includes(&tool.info))
     }
 
-    /// The tools that this caller may use and that are not switched off, in order of name.
-    pub(super) async fn usable_tools(&self) -> Result<Vec<Arc<Tool>>, ToolError> {
-        self.usable_among(|_| true).await
-    }
-
-    async fn usable_among(
+    /// The positions in `listing` of the `wanted` tools that this caller may use and that are not
+    /// switched off, in order.
+    pub(super) async fn usable_among(
         &self,
+        listing: &Listing,
         wanted: impl Fn(&Tool) -> bool,
-    ) -> Result<Vec<Arc<Tool>>, ToolError> {
+    ) -> Result<Vec<usize>, ToolError> {
         let late = |_: Stopped| {
             ToolError::new(ErrorCode::Timeout, "Time ran out while listing tools.")
                 .by(Guard::Deadline)
@@ -61,13 +60,21 @@ impl Toolbox {
         let (backends, deadline) = (self.registry.backends(), self.scope.deadline);
         let controls = contain(deadline, backends.controls()).await.map_err(late)??;
         let is_on = |tool: &Tool| controls.switch_on(&tool.info, self.caller().tenant()).is_none();
-        let table = &self.registry.shared().table;
-        let tools = table.sorted(|tool| self.includes(&tool.info) && wanted(tool) && is_on(tool));
-        let needs: Vec<_> = tools.iter().map(|tool| Need::of(&tool.info)).collect();
+        let (mut positions, mut needs) = (Vec::new(), Vec::new());
+        for (position, tool) in listing.tools.iter().enumerate() {
+            if self.includes(&tool.info) && wanted(tool) && is_on(tool) {
+                positions.push(position);
+                needs.push(Need::of(&tool.info));
+            }
+        }
         let decision = auth::decide(backends, &self.scope, &needs);
-        let answers = contain(deadline, decision).await.map_err(late)??;
-        let usable = tools.into_iter().zip(answers).filter(|(_, is_allowed)| *is_allowed);
-        Ok(usable.map(|(tool, _)| tool).collect())
+        let mut answers = contain(deadline, decision).await.map_err(late)??.into_iter();
+        positions.retain(|_| answers.next() == Some(true));
+        Ok(positions)
+    }
+
+    pub(super) fn listing(&self) -> Arc<Listing> {
+        self.registry.shared().table.listing()
     }
 
     fn refuse_unknown<'a>(&'a self, call: &'a Call) -> BoxFuture<'a, ToolError> {
@@ -88,8 +95,12 @@ impl Toolbox {
         let distance = |tool: &Tool| {
             [sent, bare].iter().filter_map(|sent| slip_distance(sent, &tool.info.name)).min()
         };
-        let near = self.usable_among(|tool| distance(tool).is_some()).await.ok()?;
-        let nearest = near.iter().min_by_key(|tool| distance(tool))?;
+        let listing = self.listing();
+        let near = self.usable_among(&listing, |tool| distance(tool).is_some()).await.ok()?;
+        let nearest = near
+            .iter()
+            .map(|position| &listing.tools[*position])
+            .min_by_key(|tool| distance(tool))?;
         Some(nearest.info.name.clone())
     }
 }

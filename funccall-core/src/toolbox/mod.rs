@@ -6,8 +6,11 @@ mod conversation;
 mod list;
 mod lookup;
 mod narrow;
+mod offer;
 mod respond;
 mod resume;
+mod routing;
+mod search;
 mod turn;
 
 use std::fmt;
@@ -18,7 +21,7 @@ pub use self::respond::ReplyStream;
 pub use self::turn::Turn;
 use crate::context::Scope;
 use crate::settings::Settings;
-use crate::{Call, Caller, Output, Progress, Registry, ToolError};
+use crate::{Call, Caller, Output, Progress, Registry, Search, ToolError};
 
 /// The tools in one caller's hands, with the rest of their request. Clones are cheap.
 ///
@@ -36,12 +39,13 @@ use crate::{Call, Caller, Output, Progress, Registry, ToolError};
 pub struct Toolbox {
     pub(crate) registry: Registry,
     pub(crate) scope: Arc<Scope>,
+    search: Option<Search>,
 }
 
 impl Registry {
     /// The tools in one caller's hands. This is the only way to list or run them.
     pub fn toolbox(&self, caller: &Caller) -> Toolbox {
-        Toolbox { registry: self.clone(), scope: Arc::new(self.scope_for(caller)) }
+        Toolbox { registry: self.clone(), scope: Arc::new(self.scope_for(caller)), search: None }
     }
 }
 
@@ -108,6 +112,7 @@ impl fmt::Debug for Toolbox {
             .field("caller", self.caller())
             .field("only", &self.scope.only)
             .field("only_tagged", &self.scope.only_tagged)
+            .field("search", &self.search)
             .finish_non_exhaustive()
     }
 }

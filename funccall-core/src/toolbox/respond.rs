@@ -71,13 +71,18 @@ impl Toolbox {
     pub fn stream(&self, format: Format) -> ReplyStream {
         let tools = self.clone();
         let is_tool = move |name: &str| {
-            tools.find(name).is_some() || tools.find_by_portable_name(name).is_some()
+            tools.find(name).is_some()
+                || tools.find_by_portable_name(name).is_some()
+                || tools.is_spelling(name)
         };
         let reader = StreamReader::new(format, self.settings(), Box::new(is_tool));
         ReplyStream { toolbox: self.clone(), format, reader }
     }
 
     pub(super) async fn run_reply(&self, format: Format, mut reply: Reply) -> Turn {
+        if self.search.as_ref().is_some_and(|search| search.is_native_in(format)) {
+            reply.take_searches_as_calls();
+        }
         let calls = self.run_batch(Some(format), &mut reply.calls).await;
         Turn::new(format, reply, calls, self.settings())
     }

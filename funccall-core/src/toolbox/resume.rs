@@ -14,19 +14,20 @@ impl Toolbox {
     /// # Errors
     /// If the call is past the limit on a reply's size.
     pub async fn resume(&self, format: Format, call: &Call) -> Result<Turn, ReplyError> {
+        let repeat = |call: &Call| format.repeat(&self.as_offered(format, call));
         match self.replacement(call).await {
-            Ok(None) => self.respond(format, &format.repeat(call)).await,
+            Ok(None) => self.respond(format, &repeat(call)).await,
             Ok(Some(Replacement { arguments, edit })) => {
                 let mut changed = call.clone();
                 changed.arguments = arguments;
                 // Made now, so that the copy of the toolbox has the same one.
                 self.scope.trace_id();
                 let toolbox = self.clone().with(|scope| scope.resumed_edit = Some(edit));
-                toolbox.respond(format, &format.repeat(&changed)).await
+                toolbox.respond(format, &repeat(&changed)).await
             }
             // The original must not go instead: to be told that it is rejected would end the wait.
             Err(error) => {
-                let mut reply = format.read(&format.repeat(call), self.settings())?;
+                let mut reply = format.read(&repeat(call), self.settings())?;
                 let error = error.by(Guard::Approval);
                 reply.calls.iter_mut().for_each(|found| found.refusal = Some(error.clone()));
                 Ok(self.run_reply(format, reply).await)

@@ -142,7 +142,8 @@ impl Endpoint {
         match posted.kind {
             Kind::Call { tool, arguments } => {
                 if steps_up {
-                    step_up = StepUp::watch(server, caller, scopes, &tool, &mut head).await;
+                    let call = (tool.as_str(), &arguments);
+                    step_up = StepUp::watch(server, caller, scopes, call, &mut head).await;
                 }
                 head.extensions.insert(arguments);
             }

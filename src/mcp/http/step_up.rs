@@ -11,7 +11,7 @@ use super::response::Response;
 use super::scopes::Scopes;
 use super::settings::Http;
 use crate::mcp::names::real_name;
-use crate::mcp::request::AuthVerdict;
+use crate::mcp::request::{AuthVerdict, RawArguments};
 use crate::mcp::server::Server;
 use crate::{Caller, ErrorCode};
 
@@ -42,14 +42,11 @@ impl<'a> StepUp<'a> {
         server: &'a Server,
         caller: &'a Caller,
         scopes: &Scopes,
-        listed_name: &str,
+        (listed_name, arguments): (&str, &RawArguments),
         head: &mut Parts,
     ) -> Option<Self> {
-        let mut tool = listed_name.to_owned();
-        if server.registry.schema(listed_name).is_none() {
-            let widest = server.toolbox(&fully_granted(caller, scopes), Some(head)).ok()?;
-            tool = real_name(&widest, listed_name).await.unwrap_or(tool);
-        }
+        let widest = server.toolbox(&fully_granted(caller, scopes), Some(head)).ok()?;
+        let tool = real_name(&widest, listed_name, arguments);
         let (listener, verdict) = mpsc::channel(1);
         let step_up = Self { server, caller, tool, head: head.clone(), verdict };
         if step_up.is_listed_for(caller).await {

@@ -1,0 +1,70 @@
+//! Text as the terms that a search compares. Tools and queries go through the same steps.
+
+use rust_stemmers::{Algorithm, Stemmer};
+
+/// In alphabetical order. `on`, `off`, `up` and `down` are not here, since they tell tools apart.
+#[rustfmt::skip]
+const STOP_WORDS: &[&str] = &[
+    "a", "about", "above", "after", "again", "all", "also", "am", "an", "and", "any", "are", "as",
+    "at", "be", "because", "been", "before", "being", "below", "between", "both", "but", "by",
+    "can", "could", "d", "did", "do", "does", "doing", "during", "each", "few", "for", "from",
+    "further", "had", "has", "have", "having", "he", "her", "here", "hers", "him", "his", "how",
+    "i", "if", "in", "into", "is", "it", "its", "just", "ll", "m", "me", "more", "most", "my", "no",
+    "nor", "not", "of", "once", "only", "or", "other", "our", "ours", "own", "please", "re", "s",
+    "same", "she", "should", "so", "some", "such", "t", "than", "that", "the", "their", "theirs",
+    "them", "then", "there", "these", "they", "this", "those", "through", "to", "too", "until",
+    "ve", "very", "want", "was", "we", "were", "what", "when", "where", "which", "while", "who",
+    "whom", "why", "will", "with", "would", "you", "your", "yours",
+];
+
+/// Gives `add` each term of `text`, as often as it occurs.
+pub(super) fn each(text: &str, mut add: impl FnMut(&str)) {
+    let stemmer = Stemmer::create(Algorithm::English);
+    for word in text.split(|c: char| !c.is_alphanumeric()) {
+        let parts = parts(word);
+        // The whole counts too, so that `github` finds `GitHub`.
+        let whole = Some(word).filter(|_| parts.len() > 1);
+        for part in parts.into_iter().chain(whole) {
+            if part.chars().all(is_unspaced) {
+                pairs(part).for_each(&mut add);
+                continue;
+            }
+            let lower = part.to_lowercase();
+            if STOP_WORDS.binary_search(&lower.as_str()).is_err() {
+                add(&stemmer.stem(&lower));
+            }
+        }
+    }
+}
+
+/// Splits `parseHTTPReply2` into `parse`, `HTTP`, `Reply` and `2`.
+fn parts(word: &str) -> Vec<&str> {
+    let letters: Vec<_> = word.char_indices().collect();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for (position, &(offset, letter)) in letters.iter().enumerate().skip(1) {
+        let before = letters[position - 1].1;
+        let after = letters.get(position + 1).map(|(_, letter)| *letter);
+        let starts_word = letter.is_uppercase()
+            && (!before.is_uppercase() || after.is_some_and(char::is_lowercase));
+        let changes_kind = letter.is_numeric() != before.is_numeric()
+            || is_unspaced(letter) != is_unspaced(before);
+        if starts_word || changes_kind {
+            parts.push(&word[start..offset]);
+            start = offset;
+        }
+    }
+    parts.extend(Some(&word[start..]).filter(|last| !last.is_empty()));
+    parts
+}
+
+/// Thai, Japanese and Chinese put no spaces between words, and Korean joins endings to them.
+fn is_unspaced(letter: char) -> bool {
+    matches!(letter, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
+}
+
+/// In those scripts, each two letters in a row stand in for a word. So does a letter by itself.
+fn pairs(run: &str) -> impl Iterator<Item = &str> {
+    let starts = run.char_indices().map(|(offset, _)| offset);
+    let ends = starts.clone().skip(2).chain([run.len()]);
+    starts.zip(ends).map(|(start, end)| &run[start..end])
+}
