@@ -33,6 +33,15 @@ impl ApprovalState {
 }
 
 /// A request, and the decision on it so far.
+///
+/// ```
+/// use funccall::{ToolError, Toolbox};
+///
+/// async fn describe(toolbox: &Toolbox, id: &str) -> Result<&'static str, ToolError> {
+///     let status = toolbox.approval_status(id).await?;
+///     Ok(status.map_or("unknown", |status| status.state().as_str()))
+/// }
+/// ```
 #[derive(Clone)]
 pub struct ApprovalStatus {
     pub(crate) request: ApprovalRequest,

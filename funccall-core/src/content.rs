@@ -29,6 +29,17 @@ pub struct Content {
 }
 
 /// One part of a result.
+///
+/// ```
+/// # fn show(output: funccall::Output) {
+/// for part in output.parts() {
+///     match part.as_media() {
+///         Some((media_type, _base64)) => println!("[{media_type}]"),
+///         None => println!("{}", part.as_text()),
+///     }
+/// }
+/// # }
+/// ```
 // Idempotency records store this form.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -9,6 +9,7 @@ const MOST_STEPS: u128 = 1000;
 
 impl Controls {
     /// Whether the registry has an audit sink that answers queries, as the SQL ones do.
+    #[doc(hidden)]
     pub fn has_audit_trail(&self) -> bool {
         self.trail().is_ok()
     }
@@ -18,7 +19,7 @@ impl Controls {
     /// # Errors
     /// `Forbidden`, without `funccall:audit` or for another tenant than the operator's.
     /// `InvalidArguments`, for a cursor that no page gave. `Unavailable`, if the sink or the policy
-    /// is, or if there is [no trail to ask](Self::has_audit_trail).
+    /// is, or if it answers no queries.
     pub async fn events(&self, query: &AuditQuery) -> Result<Page<AuditEvent>, ToolError> {
         let query = self.confine_query(query).await?;
         query.paging.check()?;

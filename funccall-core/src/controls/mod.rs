@@ -61,6 +61,7 @@ impl Controls {
 
     /// Whether changes go to the record store, and so reach other processes. See
     /// [`shared_controls`](crate::RegistryBuilder::shared_controls).
+    #[doc(hidden)]
     pub fn is_shared(&self) -> bool {
         self.backends().board.is_shared()
     }

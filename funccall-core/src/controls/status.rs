@@ -7,6 +7,14 @@ use crate::tool::Tool;
 use crate::{BreakerStatus, Disabled, ToolError, ToolInfo};
 
 /// A tool, with its switches and its breaker. See [`Controls::tools`].
+///
+/// ```
+/// # async fn show(controls: funccall::Controls) -> Result<(), funccall::ToolError> {
+/// for tool in controls.tools().await?.iter().filter(|tool| tool.is_off()) {
+///     println!("{} is off", tool.info().name());
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 pub struct ToolStatus {
     info: Arc<ToolInfo>,

@@ -5,6 +5,18 @@ use crate::text::quoted;
 use crate::{Call, ToolError};
 
 /// Why a model's reply ended, for [`Toolbox::answer`](crate::Toolbox::answer).
+///
+/// ```
+/// use funccall::Stop;
+///
+/// fn stop(finish_reason: &str) -> Stop {
+///     match finish_reason {
+///         "stop" | "tool_calls" => Stop::Complete,
+///         "length" => Stop::CutOff,
+///         _ => Stop::Refused,
+///     }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Stop {

@@ -52,6 +52,12 @@ pub trait RecordStore: Send + Sync + 'static {
 ///
 /// After any other error a write may still land. After this one it cannot, so there is nothing to
 /// undo. Return it as it is, and not as another error's source.
+///
+/// ```
+/// fn full() -> funccall::BoxError {
+///     funccall::store::Overloaded::new("all 10 connections are busy: raise `pool_size`").into()
+/// }
+/// ```
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
 pub struct Overloaded {
@@ -108,6 +114,7 @@ impl Record {
 
     /// Whether to insert this record is to take on new work, which a store may refuse as
     /// [`Overloaded`]. It is not when a call that is under way gives back its approval.
+    #[doc(hidden)]
     pub fn starts_work(&self) -> bool {
         self.state != "approved"
     }

@@ -6,6 +6,14 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// Who may have written a tool's result: the `result` of `flow(…)`.
+///
+/// ```
+/// use funccall::{DynamicToolBuilder, Sink, Trust};
+///
+/// fn label_inbox(tool: DynamicToolBuilder) -> DynamicToolBuilder {
+///     tool.read_only().flow(Trust::Untrusted, Sink::never())
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
