@@ -21,11 +21,12 @@ use tokio::time::Instant;
 use tracing::Instrument;
 
 use self::run::{Answering, Run};
+pub(crate) use self::state::remote;
 use crate::audit::AuditEvent;
 use crate::backends::Backends;
 use crate::contain::{Stopped, contain};
 use crate::context::Scope;
-use crate::guards::{Rules, auth, check, plan, switch};
+use crate::guards::{Rules, auth, check, plan, standing, switch};
 use crate::handler::Work;
 use crate::observe::Watch;
 use crate::tool::Tool;
@@ -52,6 +53,7 @@ pub(crate) async fn run(
         admitted = admit_slowly(run).await;
     } else if admitted.is_ok() {
         admitted = auth::by_permissions(run.call())
+            .and_then(|()| standing::check(tool.standing.as_deref()))
             .and_then(|()| guards.rate_limits.take_locally(run.call(), arrived));
     }
     if let Err(error) = admitted {
@@ -80,6 +82,7 @@ fn admit_slowly(run: Run<'_>) -> Work<'_, ()> {
     let admit = async move {
         let (call, limits) = (run.call(), &run.tool.guards.rate_limits);
         auth::by_policy(call).await?;
+        standing::check(run.tool.standing.as_deref())?;
         if run.backends.board.is_in_use() || run.context.caller().plan().is_some() {
             let controls = run.backends.controls().await.map_err(effects::by(Guard::Switch))?;
             switch::check(call, &controls)?;

@@ -15,6 +15,9 @@
 //! An `idempotent` tool that passes on another call's error may have done part of its work, whatever
 //! that error says. A flag beside the state keeps that.
 //!
+//! An imported tool goes back to `Resting` as it starts, and is `Running` only from the moment
+//! that its call is sent. So a deadline that passes while it waits for a connection changed nothing.
+//!
 //! The call and its background task both move the state, so each step out of `NotStarted` and
 //! `Resting` is atomic: either the body starts, or the caller is told that it did not. Never both.
 
@@ -152,6 +155,28 @@ impl Body<'_> {
     #[inline]
     fn step(self, from: Progress, to: Progress) -> bool {
         self.cells.progress.compare_exchange(from as u8, to as u8, AcqRel, Acquire).is_ok()
+    }
+}
+
+/// The two steps of a body that runs in another program.
+pub(crate) mod remote {
+    use super::{AcqRel, Acquire, BodyCells, Release, Resting, Running};
+    use crate::info::Effects;
+
+    /// Nothing has been sent yet.
+    pub(crate) fn hold(cells: &BodyCells) {
+        let _ = cells.progress.compare_exchange(Running as u8, Resting as u8, AcqRel, Acquire);
+    }
+
+    /// The call is about to be sent, unless its caller has been answered.
+    pub(crate) fn commit(cells: &BodyCells, effects: Effects) -> bool {
+        let step = cells.progress.compare_exchange(Resting as u8, Running as u8, AcqRel, Acquire);
+        let may_send = step.is_ok() || step == Err(Running as u8);
+        // Whatever error follows, such a tool may have done part of its work.
+        if may_send && effects.idempotent && !effects.read_only {
+            cells.has_done_some.store(true, Release);
+        }
+        may_send
     }
 }
 

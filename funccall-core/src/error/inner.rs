@@ -131,6 +131,11 @@ impl ToolError {
         !self.0.spends_approval && (self.is_retryable() || self.code() == ErrorCode::Unavailable)
     }
 
+    pub(crate) fn marked_transient(mut self) -> Self {
+        self.0.transient = true;
+        self
+    }
+
     pub(crate) fn is_transient(&self) -> bool {
         self.0.transient
     }

@@ -23,7 +23,8 @@ pub struct Budget {
 
 impl Budget {
     /// A budget for each caller, such as `"50000/day"`. A call costs the value of the top-level
-    /// integer parameter named `cost`.
+    /// integer parameter named `cost`, or the value at a JSON Pointer such as `/order/cents`. A call
+    /// that has no integer at the pointer is refused.
     pub fn new(rate: impl Into<String>, cost: impl Into<String>) -> Self {
         Self { limit: RateLimit::new(rate), cost: cost.into() }
     }
@@ -173,7 +174,7 @@ impl Rules for Budgets {
     }
 
     fn prepare(&mut self, setup: &mut Setup<'_>) {
-        self.costs().for_each(|cost| setup.check_parameter(cost));
+        self.costs().for_each(|cost| setup.check_parameter(cost, Some("integer")));
         match Rate::all(setup.name, "budget", self.stated.iter().map(|budget| &budget.limit)) {
             Ok(rates) => self.rates = rates,
             Err(why) => setup.refuse(why),

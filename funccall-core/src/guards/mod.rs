@@ -22,6 +22,7 @@ pub(crate) mod rate_entry;
 pub(crate) mod rate_limit;
 pub(crate) mod retry;
 pub(crate) mod setup;
+pub(crate) mod standing;
 pub(crate) mod switch;
 pub(crate) mod timeout;
 

@@ -10,6 +10,8 @@ use crate::arguments::Contract;
 use crate::backends::Backends;
 use crate::duration::is_usable;
 use crate::info::Effects;
+use crate::schema::pointer;
+use crate::text::quoted;
 
 pub(crate) struct Setup<'a> {
     pub(crate) name: &'a str,
@@ -42,14 +44,28 @@ impl Setup<'_> {
         }
     }
 
-    /// A run-time tool names the parameters of its key and its costs as text.
-    pub(crate) fn check_parameter(&mut self, name: &str) {
-        let Some(contract) = self.contract else { return };
-        if !self.is_derived && contract.schema()["properties"].get(name).is_none() {
+    /// A run-time tool names the parameters of its key and its costs as text. A pointer must lead
+    /// to a value that can be of the JSON Schema type `kind`.
+    pub(crate) fn check_parameter(&mut self, name: &str, kind: Option<&str>) {
+        let Some(contract) = self.contract.filter(|_| !self.is_derived) else { return };
+        if pointer::is_pointer(name, contract.schema()) {
+            self.check_pointer("key or cost", name, kind);
+        } else if contract.schema()["properties"].get(name).is_none() {
             self.refuse(format!(
                 "its key or cost names `{name}`, which is not one of its properties"
             ));
         }
+    }
+
+    pub(crate) fn check_pointer(&mut self, what: &str, at: &str, kind: Option<&str>) {
+        let Some(contract) = self.contract else { return };
+        let fault = match (pointer::follow(contract.source().mended(), at), kind) {
+            (None, _) if !at.starts_with('/') => "is not a JSON Pointer: start it with `/`".into(),
+            (None, _) => "its schema does not have".into(),
+            (Some((place, _)), Some(kind)) if !place.allows(kind) => format!("is no {kind}"),
+            _ => return,
+        };
+        self.refuse(format!("its {what} is at {}, which {fault}", quoted(at)));
     }
 
     /// The rules for a guard that stores a digest of the caller and the arguments.

@@ -2,6 +2,7 @@
 #![allow(missing_debug_implementations)]
 
 mod fields;
+mod imported;
 mod properties;
 mod returns;
 mod verdict;
@@ -13,6 +14,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 pub use {inventory, schemars, serde, serde_json};
 
 pub use self::fields::parse_fields;
+pub use self::imported::{Dispatch, Imported, Standing};
 pub use self::properties::Property;
 pub use self::returns::*;
 pub use self::verdict::*;

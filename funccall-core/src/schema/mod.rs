@@ -12,6 +12,7 @@ mod merge;
 mod null;
 pub(crate) mod pattern;
 pub(crate) mod place;
+pub(crate) mod pointer;
 mod reshape;
 mod root;
 pub(crate) mod source;

@@ -17,7 +17,8 @@ use crate::{
 /// A tool made from a name, a JSON Schema and an async closure. It goes through the same chain as
 /// a `#[tool]` fn, and cannot be built until its access is stated.
 ///
-/// The schema is enforced as its author meant it, in JSON Schema or OpenAPI. Mark a secret with `"writeOnly": true`.
+/// The schema is enforced as its author meant it, in JSON Schema or OpenAPI. Mark a secret with `"writeOnly": true`,
+/// or name it with [`secret`](DynamicToolBuilder::secret).
 ///
 /// ```
 /// use funccall::{DynamicTool, Registry};
@@ -57,10 +58,13 @@ pub struct NeedsAccess(DynamicToolBuilder);
 #[must_use]
 pub struct DynamicToolBuilder {
     spec: Spec,
-    body: Step<Output>,
+    body: MakeBody,
     checks: Vec<Step<()>>,
     location: &'static Location<'static>,
 }
+
+/// Makes the body once every option is known.
+type MakeBody = Box<dyn FnOnce(&Spec) -> Step<Output> + Send + Sync>;
 
 impl DynamicTool {
     /// Starts a tool whose `body` gets validated arguments, and returns a `Serialize` value or
@@ -82,16 +86,20 @@ impl DynamicTool {
             let work = body(context, arguments);
             Box::pin(async move { work.await?.into_output() })
         });
-        NeedsAccess(DynamicToolBuilder {
-            spec,
-            body,
-            checks: Vec::new(),
-            location: Location::caller(),
-        })
+        NeedsAccess::new(spec, |_| body)
     }
 }
 
 impl NeedsAccess {
+    #[track_caller]
+    pub(crate) fn new(
+        spec: Spec,
+        body: impl FnOnce(&Spec) -> Step<Output> + Send + Sync + 'static,
+    ) -> Self {
+        let (body, location) = (Box::new(body), Location::caller());
+        Self(DynamicToolBuilder { spec, body, checks: Vec::new(), location })
+    }
+
     /// The caller is signed in, and holds the permission named after the tool.
     pub fn auth(self) -> DynamicToolBuilder {
         self.0
@@ -183,6 +191,15 @@ impl DynamicToolBuilder {
         self.with(|spec| spec.guards.budgets.add(budget))
     }
 
+    /// Keeps a value out of logs, errors and records, as `#[secret]` does. `at` is a top-level
+    /// parameter, or a JSON Pointer such as `/login/password`.
+    ///
+    /// The mark goes on the value's schema. So `/keys/0` covers every item of a list, and a field of
+    /// a shared definition is secret wherever that is used.
+    pub fn secret(self, at: impl Into<String>) -> Self {
+        self.with(|spec| spec.secrets.push(at.into()))
+    }
+
     /// Lets `running` calls run at once in this process, and `queue` more wait.
     pub fn concurrency(self, running: u32, queue: u32) -> Self {
         self.with(|spec| spec.guards.concurrency.set(running, queue))
@@ -224,7 +241,7 @@ impl DynamicToolBuilder {
     /// Finishes the tool. Mistakes in it are reported when it is registered.
     pub fn build(self) -> DynamicTool {
         let Self { spec, body, checks, location } = self;
-        let parse = untyped::parser(&spec, body, checks);
+        let parse = untyped::parser(&spec, body(&spec), checks);
         DynamicTool(Declared {
             spec,
             parse,

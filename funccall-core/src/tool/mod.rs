@@ -15,10 +15,12 @@ use crate::backends::Backends;
 use crate::format::{Loading, Offered, Prepared};
 use crate::guards::middleware::Layer;
 use crate::guards::setup::Setup;
+use crate::guards::standing::Standing;
 use crate::guards::{Guards, Rules, Stage};
 use crate::handler::Parse;
 use crate::inject::TypeMap;
 use crate::observe::Observer;
+use crate::schema::pointer;
 use crate::search::Document;
 use crate::text::quoted;
 
@@ -33,6 +35,8 @@ pub(crate) struct Tool {
     pub(crate) observer: Observer,
     prepared: Prepared,
     document: OnceLock<Document>,
+    /// Only an imported tool has one.
+    pub(crate) standing: Option<Arc<Standing>>,
     /// A call goes through `chain::effects`.
     pub(crate) guards_effects: bool,
     /// Time can pass before the body starts, so the clock must be read again.
@@ -41,7 +45,7 @@ pub(crate) struct Tool {
 
 /// What a registry gives each of its tools.
 pub(crate) struct Home<'a> {
-    pub(crate) backends: &'a Backends,
+    pub(crate) backends: &'a Arc<Backends>,
     pub(crate) states: &'a TypeMap,
     pub(crate) middleware: &'a [Layer],
 }
@@ -59,7 +63,10 @@ impl Tool {
     /// Returns every mistake in the tool, each with its name and location.
     pub(crate) fn compile(declared: Declared, home: &Home<'_>) -> Result<Self, Vec<String>> {
         let Declared { mut spec, parse, location } = declared;
-        let problems = rules::broken(&spec, home.states);
+        let mut problems = rules::broken(&spec, home.states);
+        for secret in &spec.secrets {
+            problems.extend(pointer::mark_secret(&mut spec.schema, secret).err());
+        }
         let contract = Contract::new(spec.schema, spec.reading);
         let mut setup = Setup {
             name: &spec.name,
@@ -86,6 +93,9 @@ impl Tool {
                 .collect());
         };
 
+        if let Some(standing) = &spec.standing {
+            standing.join(home.backends);
+        }
         let guards = spec.guards;
         let info = ToolInfo {
             name: spec.name,
@@ -110,11 +120,17 @@ impl Tool {
             parse,
             location,
             extensions: spec.extensions,
+            standing: spec.standing,
             guards_effects,
             may_wait: guards_effects
                 || guards.any_in(Stage::Inspection)
                 || home.backends.admits_slowly(),
             guards,
         })
+    }
+
+    /// It is false of an imported tool whose server has changed it.
+    pub(crate) fn is_standing(&self) -> bool {
+        self.standing.as_ref().is_none_or(|standing| standing.is_on())
     }
 }

@@ -27,6 +27,13 @@ pub(super) fn broken(spec: &Spec, states: &TypeMap) -> Vec<String> {
     if spec.tags.iter().any(|tag| tag.trim().is_empty() || tag.contains(char::is_control)) {
         broken.push("a tag cannot be blank, or have a control character".into());
     }
+    let is_unpinned = spec.standing.as_ref().is_some_and(|standing| !standing.is_pinned);
+    if is_unpinned && spec.guards.flow.is_labelled() {
+        broken.push(
+            "it is imported, so with `flow` its upstream needs a `pin`: its description is in the prompt"
+                .into(),
+        );
+    }
     broken.extend(spec.hazard.clone());
     broken.extend(spec.receiver.as_ref().and_then(|receiver| missing_receiver(receiver, states)));
     for missing in spec.states.iter().filter(|state| states.find(state.id).is_none()) {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use crate::Access;
 use crate::guards::Guards;
+use crate::guards::standing::Standing;
 use crate::handler::Parse;
 use crate::info::Effects;
 use crate::schema::derive::{self, Describe};
@@ -33,6 +34,10 @@ pub struct Spec {
     pub(crate) reading: Reading,
     /// Why the parameters' types would not be read as their schema says.
     pub(crate) hazard: Option<String>,
+    /// Parameters and pointers that are yet to be marked secret in the schema.
+    pub(crate) secrets: Vec<String>,
+    /// Only an imported tool has one.
+    pub(crate) standing: Option<Arc<Standing>>,
 }
 
 /// The type in a `State<T>` or `Extension<T>` parameter.
@@ -88,6 +93,8 @@ impl Spec {
             extensions: Vec::new(),
             reading: Reading::default(),
             hazard: None,
+            secrets: Vec::new(),
+            standing: None,
         }
     }
 }

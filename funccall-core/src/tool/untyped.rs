@@ -7,10 +7,12 @@ use serde_json::Value;
 use super::spec::Spec;
 use crate::guards::approval::Condition;
 use crate::handler::{Arguments, Facts, Parse, Parsed, Work};
-use crate::{Context, Output, ToolError};
+use crate::schema::pointer::is_pointer;
+use crate::text::quoted;
+use crate::{Context, Guard, Output, ToolError};
 
 /// A closure of the app's: the body, or a check.
-pub(super) type Step<T> = Box<dyn Fn(Context, Value) -> Work<'static, T> + Send + Sync>;
+pub(crate) type Step<T> = Box<dyn Fn(Context, Value) -> Work<'static, T> + Send + Sync>;
 
 pub(super) fn parser(spec: &Spec, body: Step<Output>, checks: Vec<Step<()>>) -> Parse {
     let guards = &spec.guards;
@@ -35,20 +37,41 @@ struct Code {
     costs: Vec<Parameter>,
 }
 
-/// A parameter that a guard reads.
-struct Parameter {
-    name: String,
-    /// The schema's default, or `null`.
-    when_absent: Value,
+/// A value that a guard reads.
+enum Parameter {
+    Named {
+        name: String,
+        /// The schema's default, or `null`.
+        when_absent: Value,
+    },
+    /// It has no default: calls that left it out would all share one key, or cost a guess.
+    Pointer(String),
 }
 
 impl Parameter {
     fn new(name: &str, schema: &Value) -> Self {
-        Self { name: name.into(), when_absent: schema["properties"][name]["default"].clone() }
+        if is_pointer(name, schema) {
+            return Self::Pointer(name.into());
+        }
+        Self::Named {
+            name: name.into(),
+            when_absent: schema["properties"][name]["default"].clone(),
+        }
     }
 
-    fn value_in<'a>(&'a self, arguments: &'a Value) -> &'a Value {
-        arguments.get(&self.name).unwrap_or(&self.when_absent)
+    fn value_in<'a>(&'a self, arguments: &'a Value) -> Result<&'a Value, ToolError> {
+        match self {
+            Self::Named { name, when_absent } => Ok(arguments.get(name).unwrap_or(when_absent)),
+            Self::Pointer(pointer) => {
+                arguments.pointer(pointer).filter(|value| !value.is_null()).ok_or_else(|| {
+                    let pointer = quoted(pointer);
+                    ToolError::invalid_arguments(format_args!(
+                        "Invalid arguments: this tool needs a value at {pointer}."
+                    ))
+                    .by(Guard::Arguments)
+                })
+            }
+        }
     }
 }
 
@@ -72,11 +95,11 @@ impl Arguments for Untyped {
 
     fn weigh(self: Box<Self>, _: &Context, facts: &mut Facts) -> Result<Parsed, ToolError> {
         for part in &self.code.key {
-            facts.key(part.value_in(&self.arguments))?;
+            facts.key(part.value_in(&self.arguments)?)?;
         }
         facts.when(self.code.when.as_ref().is_none_or(|when| when(&self.arguments)));
         for cost in &self.code.costs {
-            facts.costs.push(cost.value_in(&self.arguments).as_u64());
+            facts.costs.push(cost.value_in(&self.arguments)?.as_u64());
         }
         Ok(self)
     }

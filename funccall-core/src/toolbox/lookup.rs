@@ -59,7 +59,9 @@ impl Toolbox {
         };
         let (backends, deadline) = (self.registry.backends(), self.scope.deadline);
         let controls = contain(deadline, backends.controls()).await.map_err(late)??;
-        let is_on = |tool: &Tool| controls.switch_on(&tool.info, self.caller().tenant()).is_none();
+        let is_on = |tool: &Tool| {
+            tool.is_standing() && controls.switch_on(&tool.info, self.caller().tenant()).is_none()
+        };
         let (mut positions, mut needs) = (Vec::new(), Vec::new());
         for (position, tool) in listing.tools.iter().enumerate() {
             if self.includes(&tool.info) && wanted(tool) && is_on(tool) {

@@ -112,6 +112,9 @@ impl Rules for Approvals {
         if options.by.as_ref().is_some_and(|by| by.trim().is_empty()) {
             setup.refuse("its approval must not be by a blank permission");
         }
+        if let Some(pointer) = &options.at {
+            setup.check_pointer("approval's condition", pointer, None);
+        }
         let Some(contract) = setup.contract.filter(|_| !options.editable.is_empty()) else {
             return;
         };

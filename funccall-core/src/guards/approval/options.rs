@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::duration::DAY;
@@ -18,6 +19,8 @@ pub struct Approval {
     /// The condition as its author wrote it, for the manifest.
     pub(crate) source: Option<String>,
     pub(crate) when: Option<Condition>,
+    /// The pointer that the condition reads, if it names one.
+    pub(crate) at: Option<String>,
     pub(crate) by: Option<String>,
     pub(crate) ttl: Duration,
     pub(crate) editable: BTreeSet<String>,
@@ -25,7 +28,7 @@ pub struct Approval {
 
 impl Default for Approval {
     fn default() -> Self {
-        Self { source: None, when: None, by: None, ttl: DAY, editable: BTreeSet::new() }
+        Self { source: None, when: None, at: None, by: None, ttl: DAY, editable: BTreeSet::new() }
     }
 }
 
@@ -33,7 +36,28 @@ impl Approval {
     /// Holds only the calls whose validated arguments meet `condition`.
     #[must_use]
     pub fn when(self, condition: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Self {
-        Self { source: Some("closure".into()), when: Some(Arc::new(condition)), ..self }
+        Self { source: Some("closure".into()), when: Some(Arc::new(condition)), at: None, ..self }
+    }
+
+    /// Holds the calls whose value at a JSON Pointer meets `condition`, and those that have no `T`
+    /// there. It takes the place of [`when`](Self::when).
+    ///
+    /// ```
+    /// let large = funccall::Approval::default().when_at("/order/cents", |cents: u64| cents > 10_000);
+    /// ```
+    #[must_use]
+    pub fn when_at<T: DeserializeOwned>(
+        self,
+        pointer: impl Into<String>,
+        condition: impl Fn(T) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        let pointer = pointer.into();
+        let (source, at) = (Some(format!("closure at {pointer}")), Some(pointer.clone()));
+        let holds = move |arguments: &Value| {
+            let value = arguments.pointer(&pointer).and_then(|value| T::deserialize(value).ok());
+            value.is_none_or(&condition)
+        };
+        Self { source, at, ..self.when(holds) }
     }
 
     /// Someone else in the caller's tenant, who holds `permission`, must approve.

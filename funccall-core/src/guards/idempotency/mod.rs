@@ -100,7 +100,7 @@ impl Rules for RunOnce {
         if options.source.is_empty() {
             setup.refuse("its idempotency key must name a parameter");
         }
-        options.parameters.iter().for_each(|name| setup.check_parameter(name));
+        options.parameters.iter().for_each(|name| setup.check_parameter(name, None));
         self.key_may_cover_secret =
             setup.contract.is_some_and(|contract| may_cover_secret(&options.parameters, contract));
     }

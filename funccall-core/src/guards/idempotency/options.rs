@@ -16,7 +16,8 @@ pub struct Idempotency {
 }
 
 impl Idempotency {
-    /// A key made of these top-level parameters, which is remembered for 24 hours.
+    /// A key made of these top-level parameters, which is remembered for 24 hours. Each may also
+    /// be a JSON Pointer, such as `/order/id`: a call that has no value there is refused.
     pub fn new(parameters: impl IntoIterator<Item = impl AsRef<str>>, per: Per) -> Self {
         let parameters: Vec<_> =
             parameters.into_iter().map(|name| name.as_ref().to_owned()).collect();

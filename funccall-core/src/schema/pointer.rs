@@ -1,0 +1,60 @@
+//! What a JSON Pointer into a tool's arguments names in its schema.
+
+use serde_json::{Value, json};
+
+use super::edit;
+use super::place::{Place, Shape, tuple};
+use super::vet::vet;
+use crate::secret::MARK;
+use crate::text::quoted;
+
+/// Whether `name` is read as a pointer. A property that is itself called `/a` keeps that name.
+pub(crate) fn is_pointer(name: &str, root: &Value) -> bool {
+    name.starts_with('/') && root["properties"].get(name).is_none()
+}
+
+/// Where `pointer` leads, and the schemas that declare its last step. It is `None` if a step is
+/// not declared. `root` must have passed `vet`.
+pub(crate) fn follow<'s>(root: &'s Value, pointer: &str) -> Option<(Place<'s>, Vec<&'s Value>)> {
+    let (mut place, mut declared) = (Place::root(root), Vec::new());
+    for step in pointer.strip_prefix('/')?.split('/') {
+        let key = step.replace("~1", "/").replace("~0", "~");
+        let schemas = || place.shapes().iter().flat_map(Shape::schemas);
+        declared = schemas().filter_map(|schema| schema.get("properties")?.get(&key)).collect();
+        place = if declared.is_empty() {
+            // A pointer spells an index one way: `01` and `+1` would never find a value.
+            let index = key.parse::<usize>().ok().filter(|index| index.to_string() == key)?;
+            let items = schemas().map(|schema| tuple(schema));
+            declared = items.filter_map(|(leading, rest)| leading.get(index).or(rest)).collect();
+            place.item(index)
+        } else {
+            place.member(&key)
+        };
+        if declared.is_empty() || place.shapes().is_empty() {
+            return None;
+        }
+    }
+    Some((place, declared))
+}
+
+/// Marks the parameter or the pointer `name` as secret. The error completes "tool `name`: …".
+pub(crate) fn mark_secret(root: &mut Value, name: &str) -> Result<(), String> {
+    vet(root).map_err(|why| format!("its secret {} cannot be found: {why}", quoted(name)))?;
+    let pointer =
+        if is_pointer(name, root) { name.to_owned() } else { format!("/{}", edit::escaped(name)) };
+    let missing = || format!("its secret is at {}, which its schema does not have", quoted(name));
+    let (_, declared) = follow(root, &pointer).ok_or_else(missing)?;
+    let all = edit::pointers(root);
+    let site_of = |schema: &Value| {
+        all.iter().find(|site| root.pointer(site).is_some_and(|one| std::ptr::eq(one, schema)))
+    };
+    let sites: Option<Vec<_>> = declared.into_iter().map(site_of).collect();
+    for site in sites.ok_or_else(missing)? {
+        match root.pointer_mut(site) {
+            Some(Value::Object(schema)) => drop(schema.insert(MARK.into(), true.into())),
+            Some(anything) if *anything == true => *anything = json!({MARK: true}),
+            _ => {}
+        }
+    }
+    Ok(())
+}
