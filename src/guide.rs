@@ -58,6 +58,9 @@ pub mod testing {}
 #[cfg(any(not(doctest), feature = "mcp"))]
 #[doc = page!("tutorial.md")]
 pub mod tutorial {}
+#[cfg(any(not(doctest), feature = "mcp"))]
+#[doc = page!("upstreams.md")]
+pub mod upstreams {}
 
 // funccall does not depend on these clients, so `integrations` compiles these pages' code.
 #[cfg(not(doctest))]

@@ -19,7 +19,7 @@ pub(super) fn safe_url(url: &str) -> Option<Url> {
     Url::parse(url).ok().filter(is_safe)
 }
 
-pub(super) fn is_loopback(url: &Url) -> bool {
+pub(in crate::mcp) fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default();
     host == "localhost"
         || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())

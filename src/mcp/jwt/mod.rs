@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use self::claims::{Audience, Mapping};
 use self::discovery::Discovery;
+pub(super) use self::fetch::is_loopback;
 use self::jwks::{KeySet, Source};
 use super::auth::Issuer;
 use super::{AuthError, SetupError};

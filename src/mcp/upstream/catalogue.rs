@@ -1,0 +1,70 @@
+//! The definitions that the app's tools were made from, and which of them still hold.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use funccall_core::__private::Standing;
+
+use super::connection::Listing;
+use super::difference::{self, Mismatch};
+use super::pin::Definition;
+use super::{Pin, lock};
+
+/// By the upstream's name for the tool.
+pub(super) type Mismatches = BTreeMap<String, Mismatch>;
+
+pub(super) struct Catalogue {
+    pub(super) label: Arc<str>,
+    entries: BTreeMap<String, Entry>,
+    /// As of the shared connection's last listing.
+    mismatches: Mutex<Mismatches>,
+}
+
+pub(super) struct Entry {
+    pub(super) definition: Definition,
+    pub(super) standing: Arc<Standing>,
+}
+
+impl Catalogue {
+    pub(super) fn new(label: Arc<str>, pin: Pin, is_pinned: bool) -> Self {
+        let entry = |definition: Definition| {
+            let standing = Arc::new(Standing::new(is_pinned));
+            (definition.name.clone(), Entry { definition, standing })
+        };
+        let entries = pin.tools.into_iter().map(entry).collect();
+        Self { label, entries, mismatches: Mutex::default() }
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<&Entry> {
+        self.entries.get(name)
+    }
+
+    pub(super) fn entries(&self) -> impl ExactSizeIterator<Item = &Entry> {
+        self.entries.values()
+    }
+
+    /// A tool that is new in `listing` is no mismatch, since nothing offers it.
+    pub(super) fn compare(&self, listing: &Listing) -> Mismatches {
+        let mismatch = |(name, entry): (&String, &Entry)| {
+            Some((name.clone(), difference::between(&entry.definition, listing.tools.get(name))?))
+        };
+        self.entries.iter().filter_map(mismatch).collect()
+    }
+
+    /// Switches these tools off for everyone, and the others on.
+    pub(super) fn publish(&self, now: &Mismatches) {
+        let before = std::mem::replace(&mut *lock(&self.mismatches), now.clone());
+        for (name, entry) in &self.entries {
+            let mismatch = now.get(name);
+            entry.standing.set(mismatch.map(|mismatch| mismatch.for_the_model.clone()));
+            if let Some(mismatch) = mismatch.filter(|_| !before.contains_key(name)) {
+                let (upstream, change) = (&*self.label, &*mismatch.for_the_operator);
+                tracing::warn!(target: "funccall", upstream, change, "a changed tool is switched off");
+            }
+        }
+    }
+
+    pub(super) fn mismatches(&self) -> Vec<String> {
+        lock(&self.mismatches).values().map(|one| one.for_the_operator.clone()).collect()
+    }
+}

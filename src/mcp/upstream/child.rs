@@ -1,0 +1,136 @@
+//! Starts an upstream's process, and sees that it does not outlive its connection or the app.
+
+use std::ffi::OsString;
+use std::io;
+use std::process::Stdio;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::fault::quote;
+use super::lock;
+
+/// All that a child gets of the app's environment.
+const INHERITED: &[&str] = &["HOME", "LANG", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "USER"];
+/// Without these, little starts on Windows.
+const INHERITED_ON_WINDOWS: &[&str] =
+    &["APPDATA", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"];
+/// How much of the end of stderr is kept, to explain a start that fails.
+const LAST_WORDS: usize = 600;
+/// For a child that has left its process group, where the watcher cannot reach it.
+const LAST_CHANCE: Duration = Duration::from_secs(2);
+
+pub(super) struct Program(Command);
+
+/// Dropping it ends the child, and whatever that has started.
+pub(super) struct Process {
+    stderr: Arc<Mutex<Vec<u8>>>,
+    /// Its stderr has been read to the end.
+    is_silent: CancellationToken,
+    _stop: DropGuard,
+}
+
+impl Program {
+    pub(super) fn new(mut command: std::process::Command) -> Self {
+        let given: Vec<(OsString, Option<OsString>)> =
+            command.get_envs().map(|(name, value)| (name.into(), value.map(Into::into))).collect();
+        let inherited =
+            INHERITED.iter().chain(INHERITED_ON_WINDOWS.iter().filter(|_| cfg!(windows)));
+        command.env_clear();
+        command.envs(inherited.filter_map(|name| Some((name, std::env::var_os(name)?))));
+        for (name, value) in given {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut command = Command::from(command);
+        // On Unix the watcher ends it, and gives it a second to save its work.
+        command.kill_on_drop(cfg!(not(unix)));
+        Self(command)
+    }
+
+    pub(super) fn start(&mut self) -> io::Result<(Process, ChildStdin, ChildStdout)> {
+        let watcher = watch(&mut self.0)?;
+        let mut child = self.0.spawn()?;
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(io::Error::other("the child has no pipes"));
+        };
+        let (stop, is_silent) = (CancellationToken::new(), CancellationToken::new());
+        let stderr = Arc::<Mutex<Vec<u8>>>::default();
+        let reading = read_errors(errors, stderr.clone(), is_silent.clone().drop_guard());
+        tokio::spawn(stop.clone().run_until_cancelled_owned(reading));
+        tokio::spawn(see_out(child, watcher, stop.clone()));
+        Ok((Process { stderr, is_silent, _stop: stop.drop_guard() }, input, output))
+    }
+}
+
+impl Process {
+    /// The end of its stderr, for a child that has failed.
+    pub(super) async fn last_words(&self) -> Option<String> {
+        let _ = tokio::time::timeout(Duration::from_millis(250), self.is_silent.cancelled()).await;
+        let words = String::from_utf8_lossy(&lock(&self.stderr)).trim().to_owned();
+        (!words.is_empty()).then(|| quote(&words, LAST_WORDS))
+    }
+}
+
+/// Starts a shell that leads a new process group, and has `command` join that group.
+///
+/// The shell waits for its stdin to close, and then ends the group. The kernel closes that pipe
+/// however the app ends, SIGKILL included. As the shell lives until then, the group's id cannot
+/// have gone to anyone else.
+#[cfg(unix)]
+fn watch(command: &mut Command) -> io::Result<Option<Child>> {
+    const SCRIPT: &str = "trap '' HUP INT TERM; read -r _; kill -TERM 0; sleep 1; kill -KILL 0";
+    let mut shell = Command::new("/bin/sh");
+    shell
+        .args(["-c", SCRIPT])
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    let watcher = shell.spawn().map_err(|error| {
+        io::Error::new(error.kind(), format!("`/bin/sh` is needed to watch the child: {error}"))
+    })?;
+    let group = watcher.id().and_then(|id| i32::try_from(id).ok());
+    command.process_group(group.ok_or_else(|| io::Error::other("the watcher has no id"))?);
+    Ok(Some(watcher))
+}
+
+#[cfg(not(unix))]
+fn watch(_: &mut Command) -> io::Result<Option<Child>> {
+    Ok(None)
+}
+
+/// A child that dies takes its group with it, so that nothing keeps its stdout open.
+async fn see_out(mut child: Child, mut watcher: Option<Child>, stop: CancellationToken) {
+    stop.run_until_cancelled(child.wait()).await;
+    drop(watcher.as_mut().and_then(|watcher| watcher.stdin.take()));
+    if tokio::time::timeout(LAST_CHANCE, child.wait()).await.is_err() {
+        let _ = child.kill().await;
+    }
+    if let Some(mut watcher) = watcher {
+        let _ = watcher.wait().await;
+    }
+}
+
+async fn read_errors(mut errors: ChildStderr, kept: Arc<Mutex<Vec<u8>>>, _at_the_end: DropGuard) {
+    let mut chunk = vec![0; 16 << 10];
+    while let Ok(length @ 1..) = errors.read(&mut chunk).await {
+        let chunk = &chunk[..length];
+        tracing::debug!(target: "funccall::upstream", stderr = ?String::from_utf8_lossy(chunk));
+        {
+            let mut kept = lock(&kept);
+            kept.extend_from_slice(chunk);
+            let excess = kept.len().saturating_sub(LAST_WORDS);
+            kept.drain(..excess);
+        }
+        // A child that floods its stderr then slows only itself.
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}

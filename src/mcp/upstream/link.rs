@@ -1,0 +1,214 @@
+//! Keeps one connection up, in a task of its own, and its tools compared with the pin.
+//!
+//! ```text
+//!                    handshake, list, compare
+//!   Connecting ---------------------------------> Up <--+  list_changed, or a minute:
+//!     ^    |                                      | |   |  list and compare again
+//!     |    | it fails                             | +---+
+//!     |    v                it ends, or cannot    |
+//!     +-- Down <----------- be listed ------------+
+//!   at once, then after 0.1 s, 0.2 s, … 10 s
+//! ```
+//!
+//! A call is sent only on a connection that has been compared since the last `list_changed`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::catalogue::{Catalogue, Mismatches};
+use super::connection::{Connection, Dialer, Listing};
+use super::fault::Fault;
+use super::limits::Limits;
+
+const FIRST_WAIT: Duration = Duration::from_millis(100);
+/// A connection that has lasted this long also starts the back-off afresh.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// A call waits for an attempt to connect that is this near. Otherwise it is refused at once.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// Finds changes that a server does not announce, and a child that hangs for good.
+const RECHECK: Duration = Duration::from_secs(60);
+/// Between two listings, so that a flood of `list_changed` costs little.
+const BREATH: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Its listing switches tools off for everyone, and it reconnects by itself.
+    Shared,
+    /// Its listing holds for one caller, and it reconnects when they call.
+    OneCaller,
+}
+
+/// Dropping it ends the task.
+pub(super) struct Link {
+    status: watch::Receiver<Status>,
+    notices: watch::Receiver<u64>,
+    wanted: Arc<Notify>,
+    _stop: DropGuard,
+}
+
+/// A connection, and what its last listing showed.
+pub(super) struct Compared {
+    pub(super) connection: Arc<Connection>,
+    pub(super) mismatches: Mismatches,
+    notices: u64,
+}
+
+struct Status {
+    phase: Phase,
+    /// Counts the attempts to connect that have failed.
+    failures: u64,
+}
+
+enum Phase {
+    Connecting,
+    Up(Arc<Compared>),
+    Down { fault: Fault, until: Instant },
+}
+
+impl Link {
+    pub(super) fn start(
+        dialer: Dialer,
+        catalogue: Arc<Catalogue>,
+        role: Role,
+        first: Option<(Connection, Listing)>,
+    ) -> Self {
+        let (sender, status) = watch::channel(Status { phase: Phase::Connecting, failures: 0 });
+        let (notices, wanted) = (dialer.notices.subscribe(), Arc::new(Notify::new()));
+        let keeper = Keeper { dialer, catalogue, role, status: sender, wanted: wanted.clone() };
+        let stop = CancellationToken::new();
+        tokio::spawn(stop.clone().run_until_cancelled_owned(keeper.run(first)));
+        Self { status, notices, wanted, _stop: stop.drop_guard() }
+    }
+
+    pub(super) async fn first_attempt(&self) {
+        let has_ended = |status: &Status| !matches!(status.phase, Phase::Connecting);
+        let _ = self.status.clone().wait_for(has_ended).await;
+    }
+
+    /// The connection to send a call on. It waits for one attempt at most.
+    pub(super) async fn connection(&self, limits: &Limits) -> Result<Arc<Compared>, Fault> {
+        let (notices, failures) = (*self.notices.borrow(), self.status.borrow().failures);
+        let verdict = |status: &Status| match &status.phase {
+            Phase::Up(up) if up.notices >= notices && !up.connection.ended.is_cancelled() => {
+                Some(Ok(up.clone()))
+            }
+            Phase::Down { fault, until }
+                if status.failures > failures || *until > Instant::now() + PATIENCE =>
+            {
+                Some(Err(fault.clone()))
+            }
+            _ => None,
+        };
+        if let Some(at_once) = verdict(&self.status.borrow()) {
+            return at_once;
+        }
+        let mut status = self.status.clone();
+        let wait = async {
+            loop {
+                let found = verdict(&status.borrow_and_update());
+                if let Some(found) = found {
+                    return found;
+                }
+                self.wanted.notify_one();
+                status.changed().await.map_err(|_| Fault::unreachable("its runtime has ended"))?;
+            }
+        };
+        let waited = timeout(limits.connect_timeout + PATIENCE, wait).await;
+        waited.unwrap_or_else(|_| Err(Fault::slow_to_connect(limits)))
+    }
+}
+
+struct Keeper {
+    dialer: Dialer,
+    catalogue: Arc<Catalogue>,
+    role: Role,
+    status: watch::Sender<Status>,
+    wanted: Arc<Notify>,
+}
+
+impl Keeper {
+    async fn run(mut self, mut first: Option<(Connection, Listing)>) {
+        let mut wait = Duration::ZERO;
+        loop {
+            let opened = match first.take() {
+                Some(first) => Ok(first),
+                None => self.dialer.open().await,
+            };
+            let (since, has_failed) = (Instant::now(), opened.is_err());
+            let fault = match opened {
+                Ok((connection, listing)) => self.keep(Arc::new(connection), listing).await,
+                Err(fault) => fault,
+            };
+            if since.elapsed() >= LONGEST_WAIT {
+                wait = Duration::ZERO;
+            } else if has_failed {
+                wait = wait.max(FIRST_WAIT);
+            }
+            let (upstream, until) = (&*self.catalogue.label, Instant::now() + wait);
+            let (reason, cause) = (&*fault.reason, &*fault.cause);
+            tracing::warn!(target: "funccall", upstream, reason, cause, ?wait, "an upstream is down");
+            self.status.send_modify(|status| {
+                status.phase = Phase::Down { fault, until };
+                status.failures += u64::from(has_failed);
+            });
+            sleep_until(until).await;
+            if self.role == Role::OneCaller {
+                self.wanted.notified().await;
+            }
+            wait = (wait * 2).clamp(FIRST_WAIT, LONGEST_WAIT);
+            self.status.send_modify(|status| status.phase = Phase::Connecting);
+        }
+    }
+
+    /// Returns when the connection is of no more use. Calls under way keep it until they end.
+    async fn keep(&self, connection: Arc<Connection>, mut listing: Listing) -> Fault {
+        let _retire = connection.ended.drop_guard_ref();
+        let compare_for_ever = async {
+            loop {
+                let (mismatches, notices) = (self.catalogue.compare(&listing), listing.notices);
+                drop(listing);
+                if self.role == Role::Shared {
+                    self.catalogue.publish(&mismatches);
+                }
+                let up = Compared { connection: connection.clone(), mismatches, notices };
+                self.status.send_modify(|status| status.phase = Phase::Up(Arc::new(up)));
+                listing = match self.next_listing(&connection, notices).await {
+                    Ok(listing) => listing,
+                    Err(fault) => return fault,
+                };
+            }
+        };
+        let fault = connection.ended.run_until_cancelled(compare_for_ever).await;
+        fault.unwrap_or_else(|| Fault::unreachable("the connection has ended"))
+    }
+
+    async fn next_listing(&self, connection: &Connection, seen: u64) -> Result<Listing, Fault> {
+        sleep(BREATH).await;
+        let (limits, mut notices) = (&self.dialer.limits, self.dialer.notices.subscribe());
+        let subscription_ends = async {
+            match &mut *connection.subscription.lock().await {
+                Some(subscription) => while let Ok(Some(_)) = subscription.next().await {},
+                None => std::future::pending().await,
+            }
+        };
+        let is_deaf = tokio::select! {
+            () = subscription_ends => true,
+            _ = notices.wait_for(|count| *count > seen) => false,
+            () = sleep(RECHECK) => false,
+        };
+        let list = async {
+            if is_deaf {
+                // A change may have been missed.
+                self.dialer.notices.send_modify(|count| *count += 1);
+                connection.subscribe(limits).await?;
+            }
+            self.dialer.list(connection).await
+        };
+        let listed = timeout(limits.connect_timeout, list).await;
+        listed.unwrap_or_else(|_| Err(Fault::slow_to_connect(limits)))
+    }
+}

@@ -1,0 +1,140 @@
+//! MCP over a child's stdin and stdout, in lines of a bounded length.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::{ErrorData, RoleClient};
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::Mutex;
+
+use super::parcel::Parcel;
+use super::tap::Pace;
+use crate::mcp::wire::{Line, Lines, Message};
+
+/// A line that is this many times too long, and past 64 MiB, is taken to have no end.
+const ENDLESS: usize = 16;
+/// What a line that is too long weighs when the reader is paced.
+const LONG_LINE: usize = 1 << 20;
+
+pub(super) struct Pipes {
+    input: Arc<Mutex<ChildStdin>>,
+    output: BufReader<ChildStdout>,
+    lines: Lines,
+    line_bytes: usize,
+    endless_bytes: usize,
+    /// Of lines that are no message.
+    pace: Pace,
+}
+
+/// The error that stands in for an answer that was too long.
+pub(super) struct TooLong;
+
+impl TooLong {
+    fn mark() -> &'static Value {
+        // Random, so that no upstream can send it.
+        static MARK: LazyLock<Value> = LazyLock::new(|| uuid::Uuid::new_v4().to_string().into());
+        &MARK
+    }
+
+    pub(super) fn is(error: &ErrorData) -> bool {
+        error.data.as_ref() == Some(Self::mark())
+    }
+}
+
+impl Pipes {
+    pub(super) fn new(input: ChildStdin, output: ChildStdout, most_bytes: usize) -> Self {
+        Self {
+            input: Arc::new(Mutex::new(input)),
+            output: BufReader::with_capacity(64 << 10, output),
+            lines: Lines::new(most_bytes),
+            line_bytes: 0,
+            endless_bytes: most_bytes.saturating_mul(ENDLESS).max(64 << 20),
+            pace: Pace::default(),
+        }
+    }
+
+    /// It keeps its place if it is dropped, as `rmcp` needs.
+    async fn next_line(&mut self) -> Option<Line> {
+        while self.line_bytes <= self.endless_bytes {
+            let mut rest = self.output.fill_buf().await.ok().filter(|bytes| !bytes.is_empty())?;
+            let (before, line) = (rest.len(), self.lines.take_from(&mut rest));
+            let taken = before - rest.len();
+            self.output.consume(taken);
+            if line.is_some() {
+                self.line_bytes = 0;
+                return line;
+            }
+            self.line_bytes = self.line_bytes.saturating_add(taken);
+            // A full pipe is always ready, and would keep the thread from other tasks.
+            tokio::task::yield_now().await;
+        }
+        None
+    }
+}
+
+impl Transport<RoleClient> for Pipes {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let (input, parcel) = (self.input.clone(), Parcel::of(&message));
+        async move {
+            let mut line = serde_json::to_vec(&message)?;
+            line.push(b'\n');
+            let Some(parcel) = parcel else { return input.lock().await.write_all(&line).await };
+            // Behind a child that does not read, a call may wait for longer than its caller does.
+            let turn = parcel.ended.run_until_cancelled(input.lock()).await;
+            let Some(mut input) = turn.filter(|_| parcel.depart()) else {
+                return Err(io::Error::other("the call was withdrawn"));
+            };
+            let written = input.write(&line).await.inspect_err(|_| parcel.bounce())?;
+            input.write_all(&line[written..]).await
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        loop {
+            self.pace.wait().await;
+            let (message, bytes) = match self.next_line().await? {
+                Line::Whole(line) => (read(&line), line.len()),
+                Line::TooLong { outline } => {
+                    (failure(&outline, "too long", Some(TooLong::mark().clone())), LONG_LINE)
+                }
+            };
+            match message {
+                Some(message) => {
+                    if !matches!(message, ServerJsonRpcMessage::Response(_)) {
+                        self.pace.count(bytes);
+                    }
+                    return Some(message);
+                }
+                // Servers print banners and logs to stdout.
+                None => self.pace.count(bytes),
+            }
+        }
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn read(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    serde_json::from_slice(line)
+        .ok()
+        .or_else(|| failure(line, "The answer is not valid MCP.", None))
+}
+
+/// Fails the request that `answer` is for, so that it does not wait until its time runs out.
+fn failure(answer: &[u8], why: &'static str, mark: Option<Value>) -> Option<ServerJsonRpcMessage> {
+    let id = Message::read(answer).ok().filter(Message::is_answer)?.id()?;
+    let error = ErrorData::internal_error(why, mark);
+    Some(ServerJsonRpcMessage::error(error, Some(serde_json::from_value(id).ok()?)))
+}

@@ -1,0 +1,12 @@
+//! Tools that are imported from other MCP servers.
+#![cfg(all(feature = "mcp", unix))]
+
+mod answers;
+mod children;
+#[path = "../common/mod.rs"]
+mod common;
+mod official;
+mod over_http;
+mod pins;
+mod pointers;
+mod stage;
