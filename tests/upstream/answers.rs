@@ -123,8 +123,10 @@ async fn an_answer_past_the_limit_fails_only_its_own_call() {
         assert_eq!(error.code(), code);
         assert_has(error.message(), &["10000 bytes", "`max_message_bytes`"]);
     }
-    let garbled = act("result", json!({"content": 7}));
-    assert_eq!(code(&toolbox, "write", garbled).await, Err(OutcomeUnknown));
+    for garbled in [act("result", json!({"content": 7})), act("error", json!(7))] {
+        let error = call(&toolbox, "write", garbled).await.unwrap_err();
+        assert_has(error.to_string(), &["outcome_unknown", "cannot be read"]);
+    }
     assert_eq!(call_text(&toolbox, act("repeat", json!(9_000))).await.len(), 9_000);
     assert_eq!(stage.received("start").len(), 1);
 }

@@ -128,7 +128,10 @@ async fn a_change_that_is_not_announced_is_found_within_a_minute() {
     let mut tools = ["read", "put", "write"].map(definition);
     tools[0]["annotations"]["readOnlyHint"] = false.into();
     stage.offer(tools);
-    tokio::time::sleep(ms(200)).await;
+    // The minute begins after a short pause, which may end together with the first sleep.
+    for _ in 0..2 {
+        tokio::time::sleep(ms(150)).await;
+    }
     skip(Duration::from_secs(61)).await;
     until("it is found", async || !upstream.mismatches().is_empty()).await;
     assert_has(&upstream.mismatches()[0], &["`read`", "/annotations/readOnlyHint"]);

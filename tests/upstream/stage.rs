@@ -51,11 +51,12 @@ pub async fn listed(toolbox: &Toolbox) -> Vec<String> {
     toolbox.list().await.unwrap().iter().map(|tool| tool.name().to_owned()).collect()
 }
 
-/// Waits on the real clock, and lets the test's other tasks run.
+/// Waits on the real clock, and lets the test's other tasks run. It gives up before the regular
+/// comparison of a minute could do what the test waits for.
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     let start = Instant::now();
     while !holds().await {
-        assert!(start.elapsed() < Duration::from_secs(90), "still waiting until {what}");
+        assert!(start.elapsed() < Duration::from_secs(55), "still waiting until {what}");
         tokio::time::sleep(ms(20)).await;
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Setup<'a> {
     pub(crate) is_derived: bool,
     pub(crate) has_idempotency: bool,
     pub(crate) has_approval_or_budget: bool,
+    /// It is imported, and runs with each caller's own credentials.
+    pub(crate) acts_as_caller: bool,
     pub(crate) shared_middleware: &'a [Layer],
     pub(crate) backends: &'a Backends,
     /// Each completes "tool `name`: …".

@@ -29,16 +29,18 @@ impl Imported {
     }
 
     /// A run-time tool whose body counts as not having run until it calls [`Dispatch::commit`].
+    /// With `acts_as_caller`, it uses each caller's own credentials.
     #[track_caller]
     pub fn tool(
         self,
         standing: Arc<Standing>,
+        acts_as_caller: bool,
         send: impl Fn(Dispatch, Value) -> Work<'static, Output> + Send + Sync + 'static,
     ) -> NeedsAccess {
         let mut spec = Spec::new(self.name);
         (spec.schema, spec.output_schema) = self.schemas;
         spec.description = self.description;
-        spec.standing = Some(standing);
+        (spec.standing, spec.acts_as_caller) = (Some(standing), acts_as_caller);
         spec.reading.is_closed = true;
         spec.reading.format_is_hint = true;
         spec.reading.pattern_steps = Some(PATTERN_STEPS);

@@ -76,6 +76,7 @@ impl Tool {
             is_derived: spec.reading.is_derived,
             has_idempotency: spec.guards.idempotency.is_on(),
             has_approval_or_budget: spec.guards.approval.is_on() || spec.guards.budgets.is_on(),
+            acts_as_caller: spec.acts_as_caller,
             shared_middleware: home.middleware,
             backends: home.backends,
             problems,

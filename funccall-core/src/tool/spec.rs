@@ -38,6 +38,8 @@ pub struct Spec {
     pub(crate) secrets: Vec<String>,
     /// Only an imported tool has one.
     pub(crate) standing: Option<Arc<Standing>>,
+    /// It is imported, and runs with each caller's own credentials.
+    pub(crate) acts_as_caller: bool,
 }
 
 /// The type in a `State<T>` or `Extension<T>` parameter.
@@ -95,6 +97,7 @@ impl Spec {
             hazard: None,
             secrets: Vec::new(),
             standing: None,
+            acts_as_caller: false,
         }
     }
 }

@@ -19,7 +19,7 @@ use super::fault::{Fault, Kind};
 use super::limits::Limits;
 use super::link::Link;
 use super::parcel::Parcel;
-use super::pipes::TooLong;
+use super::pipes::Dropped;
 use crate::{Output, ToolError};
 
 /// How long a cancellation may take to be sent.
@@ -72,7 +72,7 @@ pub(super) async fn run(
     let mut flight = Flight { connection, parcel: Parcel::new(dispatch), request: None };
     let fault = match timeout(limits.call_timeout, flight.fly(params)).await {
         Ok(Ok(result)) => return answer::of_result(result, &flight.parcel.dispatch),
-        Ok(Err(ServiceError::McpError(error))) if !TooLong::is(&error) => {
+        Ok(Err(ServiceError::McpError(error))) if Dropped::behind(&error).is_none() => {
             return Err(answer::of_refusal(&error, &flight.parcel.dispatch));
         }
         Ok(Err(error)) => Fault::of_request(&error, limits),

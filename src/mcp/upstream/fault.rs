@@ -7,7 +7,7 @@ use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use super::limits::Limits;
-use super::pipes::TooLong;
+use super::pipes::Dropped;
 
 const CAUSE_CHARS: usize = 1_000;
 const NAME_CHARS: usize = 64;
@@ -78,8 +78,11 @@ impl Fault {
     pub(super) fn of_request(error: &ServiceError, limits: &Limits) -> Self {
         match error {
             ServiceError::TransportSend(error) => Self::of_transport(&*error.error, limits),
-            ServiceError::McpError(error) if TooLong::is(error) => Self::too_large(limits),
-            ServiceError::McpError(_) => Self::new(Kind::Unanswered, "refused the request", error),
+            ServiceError::McpError(data) => match Dropped::behind(data) {
+                Some(Dropped::TooLong) => Self::too_large(limits),
+                Some(Dropped::Invalid) => Self::unreadable("it is not valid MCP"),
+                None => Self::new(Kind::Unanswered, "refused the request", error),
+            },
             ServiceError::TransportClosed => {
                 // `rmcp` ends an event stream in the same way for both.
                 let reason = format!(

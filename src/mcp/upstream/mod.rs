@@ -120,6 +120,7 @@ impl Upstream {
         let description = definition.description.unwrap_or_default();
         Imported::new(name, description, definition.input_schema, definition.output_schema).tool(
             entry.standing.clone(),
+            shared.links.callers.is_some(),
             move |dispatch, arguments| {
                 Box::pin(call::run(shared.clone(), there.clone(), dispatch, arguments))
             },

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleClient};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::Mutex;
@@ -26,22 +26,33 @@ pub(super) struct Pipes {
     lines: Lines,
     line_bytes: usize,
     endless_bytes: usize,
-    /// Of lines that are no message.
+    /// Of lines that are no result, by their size.
     pace: Pace,
 }
 
-/// The error that stands in for an answer that was too long.
-pub(super) struct TooLong;
+/// Why an answer was dropped. An error stands in for it, on its way through `rmcp`.
+#[derive(Clone, Copy)]
+pub(super) enum Dropped {
+    TooLong,
+    Invalid,
+}
 
-impl TooLong {
-    fn mark() -> &'static Value {
+impl Dropped {
+    fn mark(self) -> Value {
         // Random, so that no upstream can send it.
-        static MARK: LazyLock<Value> = LazyLock::new(|| uuid::Uuid::new_v4().to_string().into());
-        &MARK
+        static KEY: LazyLock<String> = LazyLock::new(|| uuid::Uuid::new_v4().to_string());
+        json!([*KEY, self as u8])
     }
 
-    pub(super) fn is(error: &ErrorData) -> bool {
-        error.data.as_ref() == Some(Self::mark())
+    pub(super) fn behind(error: &ErrorData) -> Option<Self> {
+        [Self::TooLong, Self::Invalid].into_iter().find(|why| error.data == Some(why.mark()))
+    }
+
+    /// Fails the request that `answer` is for, so that it does not wait until its time runs out.
+    fn stand_in(self, answer: &[u8]) -> Option<ServerJsonRpcMessage> {
+        let id = Message::read(answer).ok().filter(Message::is_answer)?.id()?;
+        let error = ErrorData::internal_error("the answer was dropped", Some(self.mark()));
+        Some(ServerJsonRpcMessage::error(error, Some(serde_json::from_value(id).ok()?)))
     }
 }
 
@@ -103,19 +114,14 @@ impl Transport<RoleClient> for Pipes {
             self.pace.wait().await;
             let (message, bytes) = match self.next_line().await? {
                 Line::Whole(line) => (read(&line), line.len()),
-                Line::TooLong { outline } => {
-                    (failure(&outline, "too long", Some(TooLong::mark().clone())), LONG_LINE)
-                }
+                Line::TooLong { outline } => (Dropped::TooLong.stand_in(&outline), LONG_LINE),
             };
-            match message {
-                Some(message) => {
-                    if !matches!(message, ServerJsonRpcMessage::Response(_)) {
-                        self.pace.count(bytes);
-                    }
-                    return Some(message);
-                }
-                // Servers print banners and logs to stdout.
-                None => self.pace.count(bytes),
+            if !matches!(message, Some(ServerJsonRpcMessage::Response(_))) {
+                self.pace.count(bytes);
+            }
+            // Servers also print banners and logs to stdout.
+            if message.is_some() {
+                return message;
             }
         }
     }
@@ -127,14 +133,5 @@ impl Transport<RoleClient> for Pipes {
 
 fn read(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    serde_json::from_slice(line)
-        .ok()
-        .or_else(|| failure(line, "The answer is not valid MCP.", None))
-}
-
-/// Fails the request that `answer` is for, so that it does not wait until its time runs out.
-fn failure(answer: &[u8], why: &'static str, mark: Option<Value>) -> Option<ServerJsonRpcMessage> {
-    let id = Message::read(answer).ok().filter(Message::is_answer)?.id()?;
-    let error = ErrorData::internal_error(why, mark);
-    Some(ServerJsonRpcMessage::error(error, Some(serde_json::from_value(id).ok()?)))
+    serde_json::from_slice(line).ok().or_else(|| Dropped::Invalid.stand_in(line))
 }

@@ -34,13 +34,15 @@ pub(super) struct Tap<T> {
     /// The size of `calls` at which those that have ended are next taken out.
     sweep_at: usize,
     unanswered: Arc<AtomicUsize>,
+    /// To our requests. That many are read at full speed.
+    answers_due: usize,
     pace: Pace,
 }
 
 impl<T> Tap<T> {
     pub(super) fn new(transport: T, notices: watch::Sender<u64>, ended: CancellationToken) -> Self {
         let (calls, unanswered, pace) = Default::default();
-        Self { transport, notices, ended, calls, sweep_at: 0, unanswered, pace }
+        Self { transport, notices, ended, calls, sweep_at: 0, unanswered, answers_due: 0, pace }
     }
 
     fn follow(&mut self, token: ProgressToken, parcel: &Arc<Parcel>) {
@@ -68,7 +70,11 @@ impl<T> Tap<T> {
 
     /// Whether `rmcp` should get `message` too.
     fn passes(&mut self, message: &ServerJsonRpcMessage) -> bool {
-        self.pace.count(0);
+        let is_answer = matches!(message, JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_));
+        match self.answers_due.checked_sub(1).filter(|_| is_answer) {
+            Some(still_due) => self.answers_due = still_due,
+            None => self.pace.count(0),
+        }
         match message {
             JsonRpcMessage::Response(_) | JsonRpcMessage::Error(_) => true,
             JsonRpcMessage::Request(_) => {
@@ -100,7 +106,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Tap<T> {
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
         if let JsonRpcMessage::Request(request) = &message {
-            self.pace.expect_an_answer();
+            self.answers_due = self.answers_due.saturating_add(1);
             let token = request.request.get_meta().get_progress_token();
             if let Some((token, parcel)) = token.zip(Parcel::of(&message)) {
                 self.follow(token, &parcel);
@@ -164,10 +170,6 @@ impl Pace {
             self.rests_until = Some(Instant::now() + Self::REST * bursts);
             self.weight = 0;
         }
-    }
-
-    fn expect_an_answer(&mut self) {
-        self.weight = self.weight.saturating_sub(1);
     }
 
     /// It keeps its place if it is dropped.

@@ -195,6 +195,9 @@ impl Rules for Cached {
         if setup.has_approval_or_budget {
             setup.refuse("it cannot have a cache beside approval or a budget");
         }
+        if setup.acts_as_caller && options.per != Per::Caller {
+            setup.refuse("it runs with each caller's credentials, so its cache must be per caller");
+        }
         setup.backends.writes.start_counting();
     }
 
