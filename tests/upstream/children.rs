@@ -61,6 +61,24 @@ async fn a_server_that_exits_on_discover_gets_the_old_handshake() {
 }
 
 #[tokio::test]
+async fn a_server_of_the_newest_revision_may_be_slow_to_start() {
+    let stage = Stage::new();
+    stage.set("newest", true);
+    stage.set("mute", true);
+    let (upstream, ()) =
+        tokio::join!(stage.builder().connect_timeout(Duration::MAX).connect(), async {
+            until("it has started", async || stage.received("start").len() == 1).await;
+            skip(Duration::from_secs(11)).await;
+            tokio::time::sleep(ms(20)).await;
+            stage.set("mute", false);
+        });
+    let toolbox = alice(&registry_of(&upstream.unwrap()));
+    assert_eq!(code(&toolbox, "read", act("die", json!(0))).await, Err(Unavailable));
+    assert_eq!(code(&toolbox, "read", hello()).await, Ok(()));
+    assert_eq!(stage.received("initialize").len(), 1);
+}
+
+#[tokio::test]
 async fn a_deadline_that_passes_before_the_call_is_sent_changed_nothing() {
     let stage = Stage::new();
     let upstream = stage.builder().connect().await.unwrap();

@@ -51,7 +51,8 @@ async fn three_servers_run_behind_the_guards() {
         for (prefix, command, count) in
             [("fs", files, 14), ("memory", memory, 9), ("", history, 12)]
         {
-            let upstream = Upstream::stdio(command).prefix(prefix).connect().await.unwrap();
+            let upstream = Upstream::stdio(command).prefix(prefix).connect_timeout(ms(120_000));
+            let upstream = upstream.connect().await.unwrap();
             assert_eq!(upstream.names().len(), count);
             for name in upstream.names() {
                 let tool = upstream.tool(name).unwrap();

@@ -91,7 +91,8 @@ impl Stage {
         std::fs::rename(self.path("next"), self.path("listing")).unwrap();
     }
 
-    /// `down` exits at once, `mute` reads nothing, and `strict` exits on `server/discover`.
+    /// `down` exits at once, `mute` reads nothing, `strict` exits on `server/discover`, and `newest`
+    /// refuses `initialize`.
     pub fn set(&self, flag: &str, is_on: bool) {
         let path = self.path(flag);
         if is_on { std::fs::write(path, "") } else { std::fs::remove_file(path) }.unwrap();
@@ -153,7 +154,14 @@ fn perform(folder: &Path) -> ! {
         let params = message.get("params").cloned().unwrap_or_default();
         let mut answer = match method.as_str().unwrap() {
             "server/discover" if folder.join("strict").exists() => std::process::exit(1),
-            "initialize" => json!({"result": {
+            "server/discover" if folder.join("newest").exists() => json!({"result": {
+                "resultType": "complete",
+                "supportedVersions": ["2026-07-28"],
+                "capabilities": {"tools": {}},
+                "ttlMs": 0,
+                "cacheScope": "private",
+            }}),
+            "initialize" if !folder.join("newest").exists() => json!({"result": {
                 "protocolVersion": "2025-06-18",
                 "capabilities": {"tools": {"listChanged": true}},
                 "serverInfo": {"name": "stage", "version": "1"},

@@ -10,17 +10,18 @@ use rmcp::model::{
     ServerResult, SubscriptionFilter,
 };
 use rmcp::service::{
-    ClientLifecycleMode, NotificationContext, RequestContext, RunningService, ServiceError,
-    Subscription, serve_client_with_lifecycle,
+    NotificationContext, RequestContext, RunningService, ServiceError, Subscription,
+    serve_client_with_lifecycle,
 };
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, Peer, RoleClient, Service};
 use tokio::sync::watch;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::child::{Process, Program};
 use super::fault::{Fault, Kind, plain_name};
+use super::handshake::Handshake;
 use super::http::Address;
 use super::limits::Limits;
 use super::pin::Definition;
@@ -38,8 +39,8 @@ pub(super) struct Dialer {
     pub(super) limits: Limits,
     /// Counts each `list_changed`, over all its connections.
     pub(super) notices: watch::Sender<u64>,
-    /// The last connection needed `initialize`. Trying `server/discover` first can cost 10 s.
-    is_legacy: bool,
+    /// The one that worked last time.
+    handshake: Handshake,
 }
 
 /// It closes when it is dropped.
@@ -60,15 +61,17 @@ pub(super) struct Listing {
 
 impl Dialer {
     pub(super) fn new(route: Route, limits: Limits) -> Self {
-        Self { route, limits, notices: watch::Sender::new(0), is_legacy: false }
+        Self { route, limits, notices: watch::Sender::new(0), handshake: Handshake::Either }
     }
 
     pub(super) async fn open(&mut self) -> Result<(Connection, Listing), Fault> {
-        let (limits, is_legacy) = (self.limits, std::mem::take(&mut self.is_legacy));
+        let (limits, first) = (self.limits, std::mem::take(&mut self.handshake));
         let open = async {
-            let connection = match self.dial(is_legacy).await {
-                // Some older servers exit on a request that comes before `initialize`.
-                Err(fault) if fault.kind == Kind::Lost && !is_legacy => self.dial(true).await,
+            let began = Instant::now();
+            let connection = match self.dial(first).await {
+                Err(fault) if matches!(fault.kind, Kind::Lost | Kind::Unusable) => {
+                    self.dial(first.after_failing(began.elapsed())).await
+                }
                 other => other,
             }?;
             connection.subscribe(&limits).await?;
@@ -77,22 +80,23 @@ impl Dialer {
         };
         let opened = timeout(limits.connect_timeout, open).await;
         let (connection, listing) = opened.map_err(|_| Fault::slow_to_connect(&limits))??;
-        self.is_legacy = connection.is_legacy();
+        self.handshake =
+            if connection.is_legacy() { Handshake::Initialize } else { Handshake::Discover };
         Ok((connection, listing))
     }
 
-    async fn dial(&mut self, is_legacy: bool) -> Result<Connection, Fault> {
+    async fn dial(&mut self, handshake: Handshake) -> Result<Connection, Fault> {
         match &mut self.route {
             Route::Http(address) => {
                 let transport = address.transport(&self.limits);
-                self.shake_hands(transport, is_legacy).await
+                self.shake_hands(transport, handshake).await
             }
             Route::Stdio(program) => {
                 let started = program.start();
                 let (process, input, output) = started
                     .map_err(|error| Fault::new(Kind::Unreachable, "cannot be started", error))?;
                 let pipes = Pipes::new(input, output, self.limits.max_message_bytes);
-                match self.shake_hands(pipes, is_legacy).await {
+                match self.shake_hands(pipes, handshake).await {
                     Ok(connection) => Ok(Connection { _process: Some(process), ..connection }),
                     Err(mut fault) => {
                         if let Some(words) = process.last_words().await {
@@ -108,17 +112,11 @@ impl Dialer {
     async fn shake_hands(
         &self,
         transport: impl Transport<RoleClient> + 'static,
-        is_legacy: bool,
+        handshake: Handshake,
     ) -> Result<Connection, Fault> {
-        let lifecycle = if is_legacy {
-            ClientLifecycleMode::Initialize
-        } else {
-            let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-            ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }
-        };
         let ended = CancellationToken::new();
         let tap = Tap::new(transport, self.notices.clone(), ended.clone());
-        let client = serve_client_with_lifecycle(Client, tap, lifecycle).await;
+        let client = serve_client_with_lifecycle(Client, tap, handshake.lifecycle()).await;
         let client = client.map_err(|error| Fault::of_handshake(&error, &self.limits))?;
         Ok(Connection { client, ended, subscription: Default::default(), _process: None })
     }

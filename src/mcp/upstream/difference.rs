@@ -10,6 +10,8 @@ use super::pin::Definition;
 /// No more differences than this are told of one tool.
 const MOST_TOLD: usize = 5;
 const SHOWN_CHARS: usize = 200;
+/// A new key is the upstream's text too, and a long one could spell out an order.
+const LONGEST_NEW_KEY: usize = 24;
 
 /// What has become of one tool.
 #[derive(Clone, PartialEq)]
@@ -56,8 +58,9 @@ fn compare<'a>(
         _ if found.len() > MOST_TOLD => {}
         (Some(Value::Object(was)), Some(Value::Object(is))) => {
             for key in was.keys().chain(is.keys()).collect::<BTreeSet<_>>() {
-                // A new key is the upstream's text too.
-                compare(format!("{path}/{}", plain_name(key)), was.get(key), is.get(key), found);
+                let is_shown = was.contains_key(key) || key.len() <= LONGEST_NEW_KEY;
+                let step = if is_shown { plain_name(key) } else { "…" };
+                compare(format!("{path}/{step}"), was.get(key), is.get(key), found);
             }
         }
         (Some(Value::Array(was)), Some(Value::Array(is))) if was.len() == is.len() => {

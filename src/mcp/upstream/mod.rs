@@ -18,6 +18,7 @@ mod connection;
 mod difference;
 mod error;
 mod fault;
+mod handshake;
 mod http;
 mod limits;
 mod link;
