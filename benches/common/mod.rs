@@ -164,10 +164,23 @@ pub fn race(contenders: &mut [Batch<'_>], rounds: usize) -> Vec<f64> {
             samples[at].push(batch(times[at]).as_nanos() as f64 / times[at] as f64);
         }
     }
-    samples
-        .iter_mut()
-        .map(|all| *all.select_nth_unstable_by(rounds / 2, f64::total_cmp).1)
-        .collect()
+    samples.into_iter().map(median).collect()
+}
+
+/// Each contender's nanoseconds, and its ratio to the first. Both are the median of five races,
+/// since one can be a third off.
+pub fn five_races(contenders: &mut [Batch<'_>], rounds: usize) -> Vec<(f64, f64)> {
+    let races = [(); 5].map(|()| race(contenders, rounds));
+    let figures = |at: usize| {
+        let nanos = median(races.iter().map(|race| race[at]).collect());
+        (nanos, median(races.iter().map(|race| race[at] / race[0]).collect()))
+    };
+    (0..contenders.len()).map(figures).collect()
+}
+
+fn median(mut all: Vec<f64>) -> f64 {
+    all.sort_by(f64::total_cmp);
+    all[all.len() / 2]
 }
 
 /// A figure of this process from Linux's `/proc`, such as `VmRSS`.

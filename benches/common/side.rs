@@ -1,10 +1,12 @@
-//! One version of funccall with the benchmark's tools, for `benches/against-release`.
+//! One version of funccall with the benchmarks' tools, for `benches/against-release`.
 
 #[path = "mod.rs"]
-mod common;
+pub mod common;
+pub mod round;
 
-pub use common::*;
+use common::*;
 use funccall::Call;
+pub use funccall::Format;
 
 pub fn guarded<'a>(runtime: &'a tokio::runtime::Runtime, text: &'a str) -> Batch<'a> {
     let toolbox = registry().build().unwrap().toolbox(&caller("alice"));

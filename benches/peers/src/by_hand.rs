@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use governor::{Quota, RateLimiter};
+use jsonschema::json::JsonText;
 use serde_json::Value;
 use tower::util::BoxService;
 use tower::{BoxError, Service, ServiceBuilder, ServiceExt};
@@ -46,8 +47,9 @@ pub struct Tools(HashMap<String, BoxService<Request, String, BoxError>>, Arc<Use
 impl Tools {
     pub fn new(schema: &Value) -> Self {
         let guarded = |name: String| {
-            let (validator, permission) =
-                (Arc::new(jsonschema::validator_for(schema).unwrap()), name.clone());
+            // Validating the text is quicker than building a `Value` to validate.
+            let validator = jsonschema::options_for::<JsonText>().build(schema).unwrap();
+            let (validator, permission) = (Arc::new(validator), name.clone());
             let limiter = Arc::new(RateLimiter::keyed(Quota::per_second(
                 NonZeroU32::new(1_000_000_000).unwrap(),
             )));
@@ -68,11 +70,10 @@ impl Tools {
                 .service_fn(move |request: Request| {
                     let validator = validator.clone();
                     async move {
-                        let value: Value = serde_json::from_str(&request.1)?;
-                        validator.is_valid(&value).then_some(()).ok_or("invalid")?;
-                        Ok::<_, BoxError>(serde_json::to_string(&work(serde_json::from_value(
-                            value,
-                        )?))?)
+                        let text = JsonText::parse(request.1.as_bytes()).map_err(|_| "not JSON")?;
+                        validator.is_valid(text.root()).then_some(()).ok_or("invalid")?;
+                        let receipt = work(serde_json::from_str(&request.1)?);
+                        Ok::<_, BoxError>(serde_json::to_string(&receipt)?)
                     }
                 });
             (name, BoxService::new(service))

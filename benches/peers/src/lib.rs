@@ -3,6 +3,10 @@
 mod by_hand;
 #[path = "../../common/mod.rs"]
 pub mod common;
+mod logged;
+pub mod others;
+#[path = "../../common/round.rs"]
+pub mod round;
 mod with_rig;
 mod with_rmcp;
 
@@ -13,6 +17,7 @@ use jsonschema::json::JsonText;
 use tokio::runtime::Runtime;
 
 use self::common::*;
+pub use self::logged::logged;
 
 /// Each row's name and work. Every answer is checked against the floor's before it is timed.
 pub fn rows<'a>(runtime: &'a Runtime, text: &'a str) -> Vec<(&'static str, Batch<'a>)> {
@@ -38,6 +43,7 @@ pub fn rows<'a>(runtime: &'a Runtime, text: &'a str) -> Vec<(&'static str, Batch
     row!("**funccall, all guards**", tools = registry.toolbox(&alice) => tools.call(Call::new(TOOL, text)).await.unwrap(), json);
     row!("floor plus `jsonschema` on the text", both = (floor.clone(), is_valid) => both.0.call(TOOL, both.1(text).then_some(text).unwrap()).await, as_str);
     row!("rig 0.44 `ToolSet`, no guards", tools = with_rig::Tools::new() => tools.call(TOOL, text).await, as_str);
+    row!("rig 0.44 `ErasedTool` in a `HashMap`, no guards", tools = with_rig::Tools::new() => tools.call_erased(TOOL, text).await, as_str);
     row!("rmcp 3.16 `ToolRouter`, no guards", tools = with_rmcp::Tools::new() => tools.call(TOOL, text).await, as_str);
     row!("tower, governor and jsonschema by hand", tools = by_hand::Tools::new(&schema) => tools.call(TOOL, text).await, as_str);
     row!("floor, a tool that yields once", floor = floor.clone() => floor.call("yielding", text).await, as_str);
@@ -48,16 +54,6 @@ pub fn rows<'a>(runtime: &'a Runtime, text: &'a str) -> Vec<(&'static str, Batch
         batch(runtime, async move || stranger.call(Call::new(TOOL, text)).await.unwrap_err()),
     ));
     rows
-}
-
-/// A subscriber cannot be taken away again, so this row comes after all the others.
-pub fn logged<'a>(runtime: &'a Runtime, text: &'a str) -> (&'static str, Batch<'a>) {
-    let _ = tracing_subscriber::fmt().json().with_writer(std::io::sink).try_init();
-    let tools = registry().build().unwrap().toolbox(&caller("alice"));
-    (
-        "funccall, with a JSON log subscriber",
-        batch(runtime, async move || tools.call(Call::new(TOOL, text)).await.unwrap()),
-    )
 }
 
 /// Two threads, each with a new toolbox for every call, for one of 100,000 callers.

@@ -16,20 +16,23 @@ fn main() {
     let mut columns = texts.each_ref().map(|text| {
         let (names, mut batches): (Vec<_>, Vec<_>) =
             peers::rows(&runtime, text).into_iter().chain([peers::crowded(text)]).unzip();
-        names.into_iter().zip(race(&mut batches, 101)).collect::<Vec<_>>()
+        names.into_iter().zip(five_races(&mut batches, 41)).collect::<Vec<_>>()
     });
     for (column, text) in columns.iter_mut().zip(&texts) {
-        let (name, batch) = peers::logged(&runtime, text);
-        column.push((name, race(&mut [batch], 101)[0]));
+        let floor = Floor::default();
+        let mut batches = vec![batch(&runtime, async || floor.call(TOOL, text).await)];
+        let (names, logged): (Vec<_>, Vec<_>) = peers::logged(&runtime, text).into_iter().unzip();
+        batches.extend(logged);
+        column.extend(names.into_iter().zip(five_races(&mut batches, 41).split_off(1)));
     }
 
     println!("| | {} bytes | {} bytes |\n|---|---|---|", texts[0].len(), texts[1].len());
     for (row, (name, _)) in columns[0].iter().enumerate() {
         let cell = |size: usize| {
-            let (nanos, floor) = (columns[size][row].1, columns[size][0].1);
+            let (nanos, ratio) = columns[size][row].1;
             let allocations =
                 counted.get(*name).map(|counts| format!(", {}", counts[size])).unwrap_or_default();
-            format!("{:.2} µs, {:.2}×{allocations}", nanos / 1000.0, nanos / floor)
+            format!("{:.2} µs, {ratio:.2}×{allocations}", nanos / 1000.0)
         };
         println!("| {name} | {} | {} |", cell(0), cell(1));
     }

@@ -1,12 +1,18 @@
-use rig::tool::{PortableTool, ToolContext, ToolExecutionError, ToolSet};
+use std::collections::HashMap;
+
+use rig::tool::{ErasedTool, PortableTool, ToolContext, ToolExecutionError, ToolResult, ToolSet};
 
 use crate::common::*;
 
-pub struct Tools(ToolSet, ToolContext);
+pub struct Tools {
+    set: ToolSet,
+    erased: HashMap<&'static str, Box<dyn ErasedTool>>,
+    context: ToolContext,
+}
 
 impl Tools {
     pub fn new() -> Self {
-        let mut set = ToolSet::default();
+        let (mut set, mut erased) = (ToolSet::default(), HashMap::<_, Box<dyn ErasedTool>>::new());
         macro_rules! add {
             ($($name:ident)*) => {$({
                 struct Refund;
@@ -14,7 +20,8 @@ impl Tools {
                 impl PortableTool for Refund {
                     const NAME: &'static str = stringify!($name);
                     type Args = Order;
-                    type Output = Receipt;
+                    // Any other result is made into a `Value` first.
+                    type Output = String;
                     type Error = ToolExecutionError;
 
                     fn description(&self) -> String {
@@ -25,18 +32,29 @@ impl Tools {
                         schemars::schema_for!(Order).to_value()
                     }
 
-                    async fn call(&self, order: Order) -> Result<Receipt, Self::Error> {
-                        Ok(work(order))
+                    async fn call(&self, order: Order) -> Result<String, Self::Error> {
+                        Ok(serde_json::to_string(&work(order)).unwrap())
                     }
                 }
                 set.add_tool(Refund);
+                erased.insert(stringify!($name), Box::new(Refund));
             })*};
         }
         hundred!(add);
-        Self(set, ToolContext::default())
+        Self { set, erased, context: ToolContext::default() }
     }
 
+    /// `ToolSet::execute` would first copy the tool, and its schema with it.
     pub async fn call(&mut self, name: &str, text: &str) -> String {
-        self.0.execute(name, text, &mut self.1).await.output().render()
+        rendered(self.set.get(name).unwrap().execute(text.into(), &mut self.context).await)
     }
+
+    /// Leaves out rig's registry and its dispatch, through which an agent calls every tool.
+    pub async fn call_erased(&mut self, name: &str, text: &str) -> String {
+        rendered(self.erased[name].execute(text.into(), &mut self.context).await)
+    }
+}
+
+fn rendered(result: ToolResult) -> String {
+    result.output().render()
 }

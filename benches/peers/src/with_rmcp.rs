@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use rmcp::handler::server::tool::{ToolCallContext, ToolRouter};
 use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, ContentBlock, RequestId};
@@ -28,11 +30,19 @@ pub struct Tools(ToolRouter<Shop>, Peer<RoleServer>);
 
 impl Tools {
     pub fn new() -> Self {
-        // The router wants a peer, which no call here uses.
-        Self(Shop::tool_router(), serve_directly(Shop, tokio::io::duplex(1).0, None).peer().clone())
+        Self::with(Shop::tool_router())
     }
 
-    pub async fn call(&self, name: &'static str, text: &str) -> String {
+    pub fn with(router: ToolRouter<Shop>) -> Self {
+        // The router wants a peer, which no call here uses.
+        Self(router, serve_directly(Shop, tokio::io::duplex(1).0, None).peer().clone())
+    }
+
+    pub fn list(&self) -> Vec<rmcp::model::Tool> {
+        self.0.list_all()
+    }
+
+    pub async fn call(&self, name: impl Into<Cow<'static, str>>, text: &str) -> String {
         let params =
             CallToolRequestParams::new(name).with_arguments(serde_json::from_str(text).unwrap());
         let context = ToolCallContext::new(

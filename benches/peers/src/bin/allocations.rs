@@ -13,7 +13,8 @@ fn main() {
     let (runtime, texts, mut counts) =
         (runtime(), [arguments(0), arguments(52)], BTreeMap::<_, Vec<_>>::new());
     let rows = texts.iter().flat_map(|text| peers::rows(&runtime, text));
-    for (name, mut batch) in rows.chain(texts.iter().map(|text| peers::logged(&runtime, text))) {
+    for (name, mut batch) in rows.chain(texts.iter().flat_map(|text| peers::logged(&runtime, text)))
+    {
         batch(10);
         let region = Region::new(ALLOCATOR);
         batch(1000);
