@@ -6,10 +6,13 @@ use crate::digest::Digest;
 
 const LONGEST: usize = 64;
 
-/// Whether `name` has 1 to `longest` characters, all ASCII letters, digits or among `others`.
+/// Whether `name` has 1 to `longest` characters, all ASCII letters, digits or among `others`,
+/// which are ASCII too.
 pub(crate) fn is_made_of(name: &str, others: &str, longest: usize) -> bool {
     (1..=longest).contains(&name.len())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || others.bytes().any(|other| other == byte))
 }
 
 pub(crate) fn starts_like_identifier(name: &str) -> bool {

@@ -10,6 +10,7 @@ mod history;
 mod meaning;
 mod oracles;
 mod outputs;
+mod plain;
 mod prepared;
 mod replies;
 mod results;

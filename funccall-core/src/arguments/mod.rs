@@ -27,6 +27,7 @@ use self::faults::{Inspector, Search, Sent};
 use self::json::Json;
 use self::rule::Rule;
 use crate::ToolError;
+use crate::names::portable_parameter_name;
 use crate::schema::place::{Place, has_secret};
 use crate::schema::source::{Reading, Source};
 use crate::sensitive_keys::SensitiveKeys;
@@ -44,6 +45,7 @@ pub(crate) struct Contract {
     validators: Vec<Validator>,
     inspector: OnceLock<Inspector>,
     has_secrets: bool,
+    may_be_renamed: bool,
 }
 
 /// Arguments that keep the schema, and what was done to get them there.
@@ -63,7 +65,17 @@ impl Contract {
         let mut rule_is_whole = true;
         let rule = Rule::new(source.enforced(), &mut rule_is_whole);
         let (has_secrets, inspector) = (has_secret(source.written()), OnceLock::new());
-        Ok(Self { source, spelt, rule, rule_is_whole, validators, inspector, has_secrets })
+        let may_be_renamed = source.parameters().any(|name| portable_parameter_name(name) != name);
+        Ok(Self {
+            source,
+            spelt,
+            rule,
+            rule_is_whole,
+            validators,
+            inspector,
+            has_secrets,
+            may_be_renamed,
+        })
     }
 
     /// As its author wrote it.
@@ -77,6 +89,11 @@ impl Contract {
 
     pub(crate) fn has_secrets(&self) -> bool {
         self.has_secrets
+    }
+
+    /// Whether some export could give a parameter another name.
+    pub(crate) fn may_be_renamed(&self) -> bool {
+        self.may_be_renamed
     }
 
     /// Whether valid arguments could hold anything to redact.

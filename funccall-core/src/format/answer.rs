@@ -103,7 +103,10 @@ impl<'a> Answer<'a> {
 
     /// All the parts as one text, with a notice in the place of each piece of media.
     pub fn text(&self) -> String {
-        self.parts.iter().map(Part::as_text).collect::<Vec<_>>().join("\n")
+        match &self.parts[..] {
+            [only] => only.as_text().into(),
+            parts => parts.iter().map(Part::as_text).collect::<Vec<_>>().join("\n"),
+        }
     }
 
     /// The result as JSON, unless it is content or was cut.

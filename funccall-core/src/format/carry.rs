@@ -33,7 +33,7 @@ impl Fields {
         for key in self.keys.iter().filter(|key| !object[key].is_null()) {
             picked.add(key, &envelope::to_text(&object[key]));
         }
-        Some(picked.finish()).filter(|text| text != "{}").map(Arc::from)
+        (!picked.is_empty()).then(|| picked.finish().into())
     }
 
     fn put_back(&self, picked: Option<&str>, body: &mut Value) {

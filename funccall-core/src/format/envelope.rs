@@ -3,7 +3,7 @@
 //! Parsing arguments along with the rest would drop a duplicate key unseen, round large numbers,
 //! and lose a whole reply to one call that is nested too deep.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::members::ObjectText;
 
@@ -11,11 +11,20 @@ use super::members::ObjectText;
 pub(super) const PRIVATE: char = '\0';
 
 /// Holds JSON text that was set aside.
-const RAW: &str = "\0raw";
+pub(super) const RAW: &str = "\0raw";
 
 /// Sets JSON text aside, as the parser would have.
 pub(super) fn raw(text: impl Into<String>) -> Value {
-    Value::from_iter([(RAW, text.into())])
+    object([(RAW, text.into().into())])
+}
+
+/// An object that takes its values as they are, where `json!` would copy each.
+pub(super) fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
+    let mut object = Map::with_capacity(N);
+    for (key, value) in members {
+        object.insert(key.into(), value);
+    }
+    object.into()
 }
 
 /// The JSON text that `value` stands for, if it was set aside.
@@ -64,9 +73,18 @@ pub(super) fn count<'a>(values: impl IntoIterator<Item = &'a Value>) -> usize {
     values.into_iter().map(one).sum()
 }
 
+/// The value at one of our own JSON Pointers. They have no escapes, which `pointer_mut` would
+/// allocate for at each step.
+pub(super) fn at<'a>(value: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+    pointer.split(['/']).skip(1).try_fold(value, |value, step| match value {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        other => other.get_mut(step),
+    })
+}
+
 /// Drops the items of the list at a JSON Pointer that `keep` refuses.
 pub(super) fn retain(value: &mut Value, pointer: &str, keep: impl FnMut(&Value) -> bool) {
-    if let Some(items) = value.pointer_mut(pointer).and_then(Value::as_array_mut) {
+    if let Some(items) = at(value, pointer).and_then(Value::as_array_mut) {
         items.retain(keep);
     }
 }
@@ -100,7 +118,7 @@ pub(super) fn text(value: &Value) -> Option<&str> {
 
 /// Moves out the value at a JSON Pointer. Unlike indexing, it cannot panic.
 pub(super) fn take(value: &mut Value, pointer: &str) -> Value {
-    value.pointer_mut(pointer).map(Value::take).unwrap_or_default()
+    at(value, pointer).map(Value::take).unwrap_or_default()
 }
 
 /// Sets a member, if `object` is an object.
@@ -115,8 +133,7 @@ pub(super) fn objects<'a>(
     value: &'a mut Value,
     pointer: &str,
 ) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    value
-        .pointer_mut(pointer)
+    at(value, pointer)
         .and_then(Value::as_array_mut)
         .into_iter()
         .flatten()

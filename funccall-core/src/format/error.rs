@@ -121,7 +121,7 @@ impl ReplyError {
     }
 
     /// The error in a body or event, in any provider's or gateway's spelling. Where the body may
-    /// be a real reply, only an `error` counts.
+    /// be a real reply, only an `error` counts. `openai_chat_plain.rs` must know each key read here.
     pub(super) fn reported_in(body: &Value, may_be_reply: bool) -> Option<Self> {
         let body = body.get(0).unwrap_or(body);
         let exception = body
@@ -146,7 +146,8 @@ impl ReplyError {
             None if body["type"] == "error" || body["object"] == "error" => {
                 said(body).unwrap_or_else(|| body.clone())
             }
-            None => said(body).filter(|said| !may_be_reply && !said.is_object())?,
+            None if may_be_reply => return None,
+            None => said(body).filter(|said| !said.is_object())?,
         };
         Some(Self::provider(
             &message.as_str().map_or_else(|| super::envelope::to_text(&message), str::to_owned),

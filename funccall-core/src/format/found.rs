@@ -94,15 +94,16 @@ impl Found {
         if let Some(repair) = self.repair.filter(|_| !settings.convert_arguments) {
             self.refusal.get_or_insert_with(|| parse::refuse_repair(repair));
         }
-        let source = tool.map(|tool| tool.contract.source());
         let text = std::mem::take(&mut self.arguments);
         let arguments = match self.untyped.take() {
             Some(pairs) => {
-                let schema = source.map_or(&Value::Bool(true), Source::enforced);
+                let schema =
+                    tool.map_or(&Value::Bool(true), |tool| tool.contract.source().enforced());
                 typed_object(pairs, &Place::root(schema), settings)
             }
-            None => source
-                .and_then(|source| with_real_names(&text, format, source, settings))
+            None => tool
+                .filter(|tool| tool.contract.may_be_renamed())
+                .and_then(|tool| with_real_names(&text, format, tool.contract.source(), settings))
                 .unwrap_or(text),
         };
         let mut call = Call::new(tool.map_or(self.name.as_str(), ToolInfo::name), arguments);

@@ -15,9 +15,9 @@ pub(super) struct Framing {
 pub(super) fn is_event_stream(text: &str) -> bool {
     let first =
         text.lines().find(|line| !line.is_empty() && !line.starts_with(':')).unwrap_or_default();
-    let data = text.lines().take(8).find_map(|line| line.strip_prefix("data:"));
+    let data = || text.lines().take(8).find_map(|line| line.strip_prefix("data:"));
     (first.starts_with("data:") || first.starts_with("event:"))
-        && data.is_some_and(|data| data.trim_start().starts_with('{'))
+        && data().is_some_and(|data| data.trim_start().starts_with('{'))
 }
 
 impl Framing {

@@ -37,6 +37,10 @@ impl ObjectText {
         self.0.extend([before, &Value::from(key).to_string(), ":", json]);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn finish(self) -> String {
         if self.0.is_empty() { "{}".into() } else { self.0 + "}" }
     }

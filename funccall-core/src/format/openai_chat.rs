@@ -98,8 +98,10 @@ impl Wire for OpenAiChat {
         let (reasoning, mut first_signature) = (CARRY.message.pick(&message), None);
         for entry in objects(&mut message, "/tool_calls") {
             drop_blanks(entry);
-            if entry.get("type").is_none_or(|kind| kind == "function") {
+            if entry.get("type").is_none() {
                 set(entry, "type", "function");
+            }
+            if entry["type"] == "function" {
                 reply.add(entry, &CALL);
                 // Gemini signs only the first of a reply's calls, and a resumed call comes first.
                 let signature = CARRY.call.pick(entry).or(first_signature.clone());
@@ -109,7 +111,9 @@ impl Wire for OpenAiChat {
                 }
             }
         }
-        set(&mut message, "role", "assistant");
+        if message["role"] != "assistant" {
+            set(&mut message, "role", "assistant");
+        }
         if message["content"].is_null() && message.get("tool_calls").is_none() {
             set(&mut message, "content", "");
         }
@@ -128,11 +132,11 @@ impl Wire for OpenAiChat {
         }
         reply.text = words(&message);
         reply.assistant.push(message);
-        // A gateway may say `tool_calls` where the model behind it ran out of tokens.
-        let native = &choice["native_finish_reason"];
-        let was_cut = envelope::text(native)
-            .is_some_and(|native| CUT_OFF.iter().any(|r| r.eq_ignore_ascii_case(native)));
-        Ok(reply.stop(if was_cut { native } else { &choice["finish_reason"] }, NORMAL, CUT_OFF))
+        Ok(stop(reply, &choice["finish_reason"], &choice["native_finish_reason"]))
+    }
+
+    fn read_plain(&self, text: &str) -> Option<Reply> {
+        super::openai_chat_plain::read(text)
     }
 
     fn assembler(&self, is_tool: IsTool) -> Box<dyn Assembler> {
@@ -140,7 +144,14 @@ impl Wire for OpenAiChat {
     }
 
     fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
-        answers.iter().map(|answer| json!({"role": "tool", "tool_call_id": answer.address, "content": answer.text()})).collect()
+        let message = |answer: &Answer<'_>| {
+            envelope::object([
+                ("role", "tool".into()),
+                ("tool_call_id", answer.address.clone()),
+                ("content", answer.text().into()),
+            ])
+        };
+        answers.iter().map(message).collect()
     }
 
     fn repeat(&self, id: &str, name: &str, arguments: &str) -> Value {
@@ -151,6 +162,14 @@ impl Wire for OpenAiChat {
     fn carry(&self) -> Option<&'static Carry> {
         Some(&CARRY)
     }
+}
+
+/// Applies a choice's `finish_reason` and `native_finish_reason`.
+pub(super) fn stop(reply: Reply, reason: &Value, native: &Value) -> Reply {
+    // A gateway may say `tool_calls` where the model behind it ran out of tokens.
+    let was_cut = envelope::text(native)
+        .is_some_and(|native| CUT_OFF.iter().any(|r| r.eq_ignore_ascii_case(native)));
+    reply.stop(if was_cut { native } else { reason }, NORMAL, CUT_OFF)
 }
 
 /// What the model said, or its words of refusal.

@@ -41,7 +41,7 @@ const SHORT: usize = 256;
 const FEW_VALUES: usize = 100;
 
 /// Text shorter than this cannot make a large tree, so it is not measured first.
-const SMALL_BODY: usize = 4096;
+pub(super) const SMALL_BODY: usize = 4096;
 
 /// How a call is told from the other items of its list.
 #[derive(Clone, Copy, PartialEq)]
@@ -181,6 +181,10 @@ impl Node<'_> {
         {
             pass.count(&pass.calls)?;
         }
+        if let Some(plain) = plain_string(text) {
+            pass.count(&pass.values)?;
+            return Ok(pass.keep(|| plain.into()));
+        }
         let is_long = text.len() > SHORT
             && text.starts_with(['{', '['])
             && !(self.is_joined && has_few_values(text));
@@ -192,10 +196,15 @@ impl Node<'_> {
         pass.count(&pass.values)?;
         Ok(pass.keep(|| {
             // Arguments that came as a string or `null` stay so. Anything else is set aside.
-            let string = serde_json::from_str::<Option<String>>(text);
-            string.map_or_else(|_| envelope::raw(text), Value::from)
+            let string = text.starts_with(['"', 'n']).then(|| serde_json::from_str(text).ok());
+            string.flatten().unwrap_or_else(|| envelope::raw(text))
         }))
     }
+}
+
+/// The string that valid JSON spells, if it has no escape and so needs no second reading.
+fn plain_string(json: &str) -> Option<&str> {
+    json.strip_prefix('"')?.strip_suffix('"').filter(|inside| !inside.contains('\\'))
 }
 
 /// Estimates from brackets and commas, without parsing, and stops at `FEW_VALUES`.

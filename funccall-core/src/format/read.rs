@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::outline::{Limits, Outline, Unread};
+use super::outline::{Limits, Outline, SMALL_BODY, Unread};
 use super::{Format, Reply, ReplyError, StreamReader, framing};
 use crate::settings::Settings;
 
@@ -12,6 +12,11 @@ impl Format {
             return Err(ReplyError::too_long(settings.max_reply_bytes));
         }
         let text = text.trim_start_matches('\u{feff}');
+        if text.len() <= SMALL_BODY
+            && let Some(reply) = self.wire().read_plain(text)
+        {
+            return within_limits(reply, settings);
+        }
         if framing::is_event_stream(text) {
             return Err(ReplyError::wrong_format(
                 "the body is a stream of events: read it with `Toolbox::stream`",
@@ -40,12 +45,7 @@ impl Format {
         if !self.wire().is_text() && !self.wire().recognizes(&body) {
             return Err(ReplyError::not_a_reply(self, &body));
         }
-        let mut reply = self.wire().read(body, settings)?;
-        if reply.calls.len() > settings.max_calls {
-            return Err(ReplyError::too_many_calls(settings.max_calls));
-        }
-        reply.most_argument_bytes = settings.max_argument_bytes;
-        Ok(reply)
+        within_limits(self.wire().read(body, settings)?, settings)
     }
 
     pub(super) fn outline(self, settings: &Settings) -> Outline {
@@ -73,4 +73,12 @@ impl Format {
             None => Ok((body, is_ours)),
         }
     }
+}
+
+fn within_limits(mut reply: Reply, settings: &Settings) -> Result<Reply, ReplyError> {
+    if reply.calls.len() > settings.max_calls {
+        return Err(ReplyError::too_many_calls(settings.max_calls));
+    }
+    reply.most_argument_bytes = settings.max_argument_bytes;
+    Ok(reply)
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::openai_chat_plain::Message;
 use super::{Found, Stop, envelope, history};
 use crate::Call;
 use crate::names::{is_made_of, portable_tool_name};
@@ -16,6 +17,8 @@ pub(crate) struct Reply {
     pub(super) searches: Vec<(usize, Found)>,
     /// The model's turn, with parts still set aside.
     pub(super) assistant: Vec<Value>,
+    /// In the place of that, a turn that was read the quick way.
+    pub(super) plain: Option<Message>,
     pub(super) most_argument_bytes: usize,
     pub(crate) text: String,
     pub(crate) stop_reason: Option<String>,
@@ -53,13 +56,18 @@ impl Reply {
     }
 
     pub(crate) fn assistant(&self) -> Vec<Value> {
+        if let Some(message) = &self.plain {
+            return vec![message.for_history(self.most_argument_bytes)];
+        }
         self.assistant.iter().map(|item| history::restore(item, self.most_argument_bytes)).collect()
     }
 
     /// Takes the call in `entry`, and leaves `entry` fit for the history.
     pub(super) fn add(&mut self, entry: &mut Value, layout: &Layout) {
         let provider_id = envelope::text(&entry[layout.id]).map(str::to_owned);
-        let mut address = provider_id.clone().filter(|id| self.ids.insert(id.clone()));
+        // An id is noted only when another call follows, so one call needs no set.
+        self.ids.extend(self.calls.last().and_then(|last| last.provider_id.clone()));
+        let mut address = provider_id.clone().filter(|id| !self.ids.contains(id));
         if address.is_none() && (layout.needs_id || provider_id.is_some()) {
             address = Some(new_id());
             envelope::set(entry, layout.id, address.clone());
@@ -68,7 +76,7 @@ impl Reply {
         if let Some(key) = layout.function.strip_prefix('/').filter(|key| !entry[key].is_object()) {
             envelope::set(entry, key, json!({}));
         }
-        if let Some(function) = entry.pointer_mut(layout.function) {
+        if let Some(function) = envelope::at(entry, layout.function) {
             found.name = function["name"].as_str().unwrap_or_default().into();
             found.arguments = envelope::argument_text(&function[layout.arguments]).into();
             let arguments = history::arguments(&found.arguments, layout.as_string);

@@ -101,6 +101,10 @@ impl Output {
         if let Some(parts) = self.content_parts() {
             return parts.iter().map(Part::as_text).collect::<Vec<_>>().join("\n").into();
         }
+        // Reading any other value as a string would word an error, which is slow.
+        if !self.json.trim_start().starts_with('"') {
+            return Cow::Borrowed(&self.json);
+        }
         serde_json::from_str::<String>(&self.json).map_or(Cow::Borrowed(&self.json), Cow::Owned)
     }
 

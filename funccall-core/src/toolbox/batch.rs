@@ -1,23 +1,21 @@
-//! The rules for several calls at once: how many there may be, and the order in which they run.
+//! The rules for several calls at once: how many there may be, and what each of them names.
 //!
 //! Every way in but a single `call` ends here, so that none has rules of its own.
 
 use std::sync::Arc;
-
-use futures_util::future::join_all;
 
 use crate::format::{Found, Route};
 use crate::tool::Tool;
 use crate::{Call, ErrorCode, Format, Guard, Output, ToolError, Toolbox};
 
 /// A call under its real names, ready for the chain.
-struct Job {
-    call: Call,
+pub(super) struct Job {
+    pub(super) call: Call,
     /// Why it must not run.
-    refusal: Option<ToolError>,
-    is_write: bool,
+    pub(super) refusal: Option<ToolError>,
+    pub(super) is_write: bool,
     /// The result of a search, which runs no tool.
-    answer: Option<Output>,
+    pub(super) answer: Option<Output>,
     /// The export whose names the model used, and an error should use too.
     spelt_in: Option<Format>,
 }
@@ -106,39 +104,4 @@ impl Toolbox {
             None => real().or_else(renamed),
         }
     }
-
-    async fn run_in_order(&self, jobs: &[Job]) -> Vec<Result<Output, ToolError>> {
-        let stops_writes = self.settings().stop_writes_after_error;
-        // A write can only be stopped by an error that it has waited for.
-        let all_at_once = self.settings().parallel_writes && !stops_writes;
-        let groups: Vec<_> =
-            jobs.chunk_by(|a, b| all_at_once || !(a.is_write || b.is_write)).collect();
-        let mut results: Vec<Result<_, _>> = Vec::with_capacity(jobs.len());
-        for group in groups {
-            let stopped_by =
-                stops_writes.then(|| results.iter().position(Result::is_err)).flatten();
-            let running: Vec<_> = group.iter().map(|job| self.run_job(job, stopped_by)).collect();
-            results.extend(join_all(running).await);
-        }
-        results
-    }
-
-    /// `stopped_by` is the position of an earlier call whose error stops writes.
-    async fn run_job(&self, job: &Job, stopped_by: Option<usize>) -> Result<Output, ToolError> {
-        let skipped = || stopped_by.filter(|_| job.is_write).map(skipped_after);
-        match (job.refusal.clone().or_else(skipped), &job.answer) {
-            (Some(error), _) => Err(self.refuse(&job.call, error)),
-            (None, Some(answer)) => Ok(answer.clone()),
-            (None, None) => self.run(&job.call).await,
-        }
-    }
-}
-
-fn skipped_after(position: usize) -> ToolError {
-    let message = format!(
-        "This call did not run, because an earlier call in the same reply (number {}) failed or \
-         is waiting for approval. Send it again once that is settled, if it is still right.",
-        position + 1
-    );
-    ToolError::new(ErrorCode::Failed, message).by(Guard::Reply)
 }

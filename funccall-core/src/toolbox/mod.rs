@@ -7,6 +7,7 @@ mod list;
 mod lookup;
 mod narrow;
 mod offer;
+mod order;
 mod respond;
 mod resume;
 mod routing;
