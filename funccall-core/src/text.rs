@@ -1,5 +1,6 @@
 //! Outside text, made safe to place in a message or a log line.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 const QUOTED_CHARS: usize = 80;
@@ -11,8 +12,17 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// At most `chars` characters of `text`, on one line.
 pub(crate) fn excerpt(text: &str, chars: usize) -> String {
+    excerpt_of(text, chars).into_owned()
+}
+
+/// The same, with no copy of text that is short and plain already.
+pub(crate) fn excerpt_of(text: &str, chars: usize) -> Cow<'_, str> {
     if let Some(plain) = text.get(..chars.min(text.len())).filter(|start| is_plain(start)) {
-        return [plain, if plain.len() < text.len() { "…" } else { "" }].concat();
+        return if plain.len() < text.len() {
+            [plain, "…"].concat().into()
+        } else {
+            plain.into()
+        };
     }
     let mut out = String::new();
     let mut rest = text.chars();
@@ -26,7 +36,7 @@ pub(crate) fn excerpt(text: &str, chars: usize) -> String {
     if rest.next().is_some() {
         out.push('…');
     }
-    out
+    out.into()
 }
 
 /// Escapes what JSON allows raw in a string, but a terminal or a line reader acts on.

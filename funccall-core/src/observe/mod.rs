@@ -23,6 +23,8 @@ pub(crate) struct Observer {
     refusals: Arc<Refusals>,
     /// Its arguments must be searched before they are logged.
     may_be_sensitive: bool,
+    /// What OpenTelemetry calls the span of each call.
+    span_name: String,
 }
 
 impl Observer {
@@ -31,13 +33,19 @@ impl Observer {
             meters: Meters::new(tool.name()),
             refusals: Arc::new(Refusals::new(Some(tool.name.clone()))),
             may_be_sensitive: tool.contract.may_be_sensitive(&settings.sensitive_keys),
+            span_name: format!("execute_tool {}", tool.name),
         }
     }
 
     /// One for all the names that models make up, so that they cannot flood the metrics.
     pub(crate) fn of_unknown_tools() -> Self {
         let refusals = Arc::new(Refusals::new(None));
-        Self { meters: Meters::new("_OTHER"), refusals, may_be_sensitive: true }
+        Self {
+            meters: Meters::new("_OTHER"),
+            refusals,
+            may_be_sensitive: true,
+            span_name: String::new(),
+        }
     }
 
     /// Reports a call that was refused before it was admitted.

@@ -1,5 +1,6 @@
 //! What is said of one call, in the log and in the audit trail.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use tracing::{Level, Span};
 use super::Observed;
 use super::meters::Outcome;
 use crate::audit::{AuditEvent, AuditKind};
-use crate::text::{excerpt, is_plain};
+use crate::text::{excerpt, excerpt_of, is_plain};
 use crate::{ErrorCode, ToolError};
 
 /// Ids and causes come from outside, and may be of any length.
@@ -26,7 +27,7 @@ pub(super) struct Report<'a> {
 
 impl Report<'_> {
     /// Arguments that failed validation are never shown: a secret may sit under a misspelt key.
-    fn arguments(&self) -> Option<String> {
+    fn arguments(&self) -> Option<Cow<'_, str>> {
         let (text, settings) = (
             self.observed.call.context.accepted(self.sent)?,
             &self.observed.call.backends.settings,
@@ -34,7 +35,7 @@ impl Report<'_> {
         if !self.observed.observer.may_be_sensitive && is_plain(text) {
             return Some(text.into());
         }
-        Some(self.observed.call.tool.contract.redacted(text, settings))
+        Some(self.observed.call.tool.contract.redacted(text, settings).into())
     }
 
     pub(super) fn log(&self, span: &Span) {
@@ -61,7 +62,7 @@ impl Report<'_> {
                     attempts = context.attempt(),
                     duration_ms = self.duration.as_micros() as f64 / 1000.0,
                     tokens_used = context.tokens_used(),
-                    arguments = self.arguments().map(|json| tracing::field::display(excerpt(&json, LONGEST_TEXT))),
+                    arguments = self.arguments().as_deref().map(|json| tracing::field::display(excerpt_of(json, LONGEST_TEXT))),
                     error = self.error.map(|error| excerpt(error.message(), LONGEST_TEXT)),
                     cause = self.error.and_then(ToolError::cause).map(|cause| excerpt(cause, LONGEST_TEXT)),
                     "tool call finished"
@@ -85,7 +86,7 @@ impl Report<'_> {
         );
         event.trace_id = Some(context.trace_id().into());
         event.call_id = context.call_id().map(|id| excerpt(id, LONGEST_ID));
-        event.arguments = self.arguments();
+        event.arguments = self.arguments().map(Cow::into_owned);
         event.error = self.error.map(ToolError::code);
         event.guard = self.error.and_then(ToolError::guard);
         event.approver = context.trail_so_far().and_then(|trail| trail.approver.get().cloned());

@@ -12,7 +12,7 @@ use super::report::{LONGEST_ID, Report};
 use crate::audit::{AuditEvent, AuditKind};
 use crate::context::{ChainEnd, Parting};
 use crate::guards::CallRef;
-use crate::text::excerpt;
+use crate::text::excerpt_of;
 use crate::{Guard, Output, ToolError};
 
 /// A call, and its tool's observer.
@@ -42,14 +42,14 @@ impl Watch<'_> {
         let span = tracing::info_span!(
             target: "funccall",
             "execute_tool",
-            otel.name = format!("execute_tool {}", tool.name),
+            otel.name = self.observed.observer.span_name,
             otel.kind = "internal",
             otel.status_code = Empty,
             gen_ai.operation.name = "execute_tool",
             gen_ai.tool.name = tool.name(),
             "gen_ai.tool.type" = "function",
             gen_ai.tool.description = tool.description.lines().next(),
-            gen_ai.tool.call.id = context.call_id().map(|id| excerpt(id, LONGEST_ID)),
+            gen_ai.tool.call.id = context.call_id().map(|id| excerpt_of(id, LONGEST_ID)).as_deref(),
             "error.type" = Empty,
             trace_id = context.trace_id(),
             caller,
