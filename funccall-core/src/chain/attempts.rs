@@ -1,8 +1,13 @@
 //! The last step: runs the body, and repeats it where that is known to be safe.
 
+use std::future::ready;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Run, advice};
+use crate::backends::Writing;
 use crate::handler::{Parsed, Work};
 use crate::{Output, ToolError};
 
@@ -15,23 +20,50 @@ enum Attempt {
 
 /// The first attempt is inline, so that a call which succeeds allocates nothing for retries.
 #[inline]
-pub(super) async fn run(run: Run<'_>, arguments: Parsed, text: &str) -> Result<Output, ToolError> {
+pub(super) fn run<'a>(run: &'a Run<'a>, arguments: Parsed, text: &'a str) -> Attempts<'a> {
     if (run.tool.may_wait && run.is_late()) || !run.body().start() {
-        return Err(advice::deadline_passed());
+        let work = Box::pin(ready(Err(advice::deadline_passed())));
+        return Attempts { run, text, work, is_first_alone: false, _writing: None };
     }
     // Caches must hear of a write as it starts, and as it ends or is dropped.
     let is_write = !run.tool.info.effects.read_only;
     let _writing = is_write.then(|| run.backends.writes.begin(run.context.caller()));
     run.context.set_attempt(1);
-    if run.tool.guards.retry.attempt_timeout().is_some() {
-        return with_attempt_timeout(run, arguments, text).await;
-    }
-    match arguments.run(run.context).await {
-        Ok(output) => {
-            run.body().succeed();
-            Ok(output)
+    let is_first_alone = run.tool.guards.retry.attempt_timeout().is_none();
+    let work = if is_first_alone {
+        arguments.run(run.context)
+    } else {
+        with_attempt_timeout(*run, arguments, text)
+    };
+    Attempts { run, text, work, is_first_alone, _writing }
+}
+
+/// The body at work. As an `async fn`, it would copy its arguments twice on every call.
+pub(super) struct Attempts<'a> {
+    run: &'a Run<'a>,
+    text: &'a str,
+    work: Work<'a, Output>,
+    /// `work` is the first attempt, and not yet the loop that repeats it.
+    is_first_alone: bool,
+    _writing: Option<Writing<'a>>,
+}
+
+impl Future for Attempts<'_> {
+    type Output = Result<Output, ToolError>;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, task: &mut Context<'_>) -> Poll<Self::Output> {
+        let polled = self.work.as_mut().poll(task);
+        match polled {
+            Poll::Ready(Ok(_)) if self.is_first_alone => self.run.body().succeed(),
+            Poll::Ready(failed) if self.is_first_alone => {
+                self.is_first_alone = false;
+                self.work = repeat_after(*self.run, Attempt::Returned(failed), self.text);
+                return self.work.as_mut().poll(task);
+            }
+            _ => {}
         }
-        failed => repeat_after(run, Attempt::Returned(failed), text).await,
+        polled
     }
 }
 

@@ -89,7 +89,7 @@ pub(super) async fn launch(
         let charging = taken.budget.insert(Charging::new(run.backends, charges));
         charging.wait().await.map_err(by(Guard::Budget))?;
     }
-    let result = attempts::run(run, arguments, text).await;
+    let result = attempts::run(&run, arguments, text).await;
     watched.ended(&result);
     if let (Lookup::Miss(filling), Ok(output)) = (cached, &result) {
         filling.keep(output, guards.flow.is_labelled());

@@ -32,6 +32,7 @@ use crate::observe::Watch;
 use crate::tool::Tool;
 use crate::{Call, Context, Guard, Output, ToolError};
 
+#[inline]
 pub(crate) async fn run(
     backends: &Arc<Backends>,
     tool: &Arc<Tool>,
@@ -63,7 +64,7 @@ pub(crate) async fn run(
 
     // Only an admitted call is logged by itself, so that a flood of refusals fills no disk.
     let outcome = if !guards.middleware.is_on() && !Watch::is_traced() {
-        contain(deadline, inspect(run, &call.arguments)).await
+        contain(deadline, inspect(&run, &call.arguments)).await
     } else {
         in_span(run, call, answering.open_span()).await
     };
@@ -104,7 +105,7 @@ fn in_span<'a>(
         if run.tool.guards.middleware.is_on() {
             through_middleware(run, call).await
         } else {
-            inspect(run, &call.arguments).await
+            inspect(&run, &call.arguments).await
         }
     };
     contain(run.context.due(), steps).instrument(span).boxed()
@@ -118,7 +119,7 @@ async fn through_middleware(run: Run<'_>, call: &Call) -> Result<Output, ToolErr
         async move {
             let run = owned.as_run();
             let result = match read::check_size(run, &arguments) {
-                Ok(()) => inspect(run, &arguments).await,
+                Ok(()) => inspect(&run, &arguments).await,
                 Err(error) => Err(error),
             };
             let mut result = run.end(result, &arguments);
@@ -138,15 +139,22 @@ async fn through_middleware(run: Run<'_>, call: &Call) -> Result<Output, ToolErr
 }
 
 /// Checks come before a replay, so that a stored result goes only to someone who may have it.
-async fn inspect(run: Run<'_>, sent: &str) -> Result<Output, ToolError> {
-    let (arguments, text) = read::arguments(run, sent)?;
-    if let Some(checks) = check::run(&arguments, run.context) {
-        checks.await?;
-    }
-    if run.tool.guards_effects {
-        effects::guard(run, arguments, text).await
-    } else {
-        attempts::run(run, arguments, text).await
+#[expect(clippy::manual_async_fn, reason = "an `async fn` would copy its arguments again")]
+#[inline]
+fn inspect<'a>(
+    run: &'a Run<'a>,
+    sent: &'a str,
+) -> impl Future<Output = Result<Output, ToolError>> + Send {
+    async move {
+        let (arguments, text) = read::arguments(*run, sent)?;
+        if let Some(checks) = check::run(&arguments, run.context) {
+            checks.await?;
+        }
+        if run.tool.guards_effects {
+            effects::guard(*run, arguments, text).await
+        } else {
+            attempts::run(run, arguments, text).await
+        }
     }
 }
 

@@ -101,8 +101,8 @@ impl MemoryLimits {
 
     #[inline]
     fn locate(&self, charge: &Charge) -> (&Mutex<Table>, Key) {
-        let key = [charge.bucket() as u64, (charge.bucket() >> 64) as u64];
-        (&self.0.shards[key[0] as usize % SHARDS].0, key)
+        let key = (charge.bucket() as u64, (charge.bucket() >> 64) as u64);
+        (&self.0.shards[key.0 as usize % SHARDS].0, key)
     }
 }
 

@@ -9,8 +9,9 @@ const SWEEP_EVERY_NANOS: u64 = 10_000_000_000;
 /// About 290 years, which leaves room to add a time and a cost.
 const LONGEST_DEBT_NANOS: u64 = u64::MAX / 2;
 
-/// Two halves, as the alignment of a `u128` would make each entry larger.
-pub(super) type Key = [u64; 2];
+/// Two halves, as the alignment of a `u128` would make each entry larger. An array would be hashed
+/// as bytes, which is slower.
+pub(super) type Key = (u64, u64);
 
 #[derive(Default)]
 pub(super) struct Table {
