@@ -241,6 +241,13 @@ async fn an_imported_write_is_held_runs_once_and_keeps_its_secret() {
     assert_has(call(&toolbox, "write", &leaky).await.unwrap_err().message(), &["PIN [redacted]"]);
     assert_eq!(code(&toolbox, "write", &leaky).await, Err(OutcomeUnknown));
     assert_eq!(stage.calls(), 2);
+
+    // The upstream's words are cut in the middle of this one.
+    let long = "hunter2 ".repeat(900);
+    let mut leaky = act("error", json!({"code": 1, "message": format!("Wrong key {long}.")}));
+    leaky["order"] = json!({"id": "c", "cents": 1, "code": long});
+    let error = call(&toolbox, "write", &leaky).await.unwrap_err();
+    assert!(error.message().contains("key [redacted]…") && !error.message().contains("hunter"));
 }
 
 #[tokio::test]

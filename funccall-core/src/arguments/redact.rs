@@ -1,5 +1,7 @@
 //! Takes secrets out of arguments, and out of error text that repeats them.
 
+use std::ops::Range;
+
 use super::json::Json;
 use super::parse;
 use crate::schema::place::Place;
@@ -9,6 +11,9 @@ use crate::settings::DEEPEST;
 
 /// Shorter values occur in any text by chance.
 const SHORTEST_SCRUBBED: usize = 3;
+
+/// This many bytes of a secret's start are taken for the secret.
+const TELLING_START: usize = 8;
 /// Bytes of text times the number of secrets, past which the text is dropped whole.
 const MOST_SCRUB_WORK: usize = 1 << 24;
 
@@ -84,5 +89,29 @@ pub(super) fn scrub(text: &str, spellings: &[String]) -> String {
     if text.len().saturating_mul(spellings.len()) > MOST_SCRUB_WORK {
         return REDACTED.into();
     }
-    spellings.iter().fold(text.to_owned(), |text, secret| text.replace(secret, REDACTED))
+    let mut places: Vec<_> = spellings.iter().flat_map(|secret| places_of(secret, text)).collect();
+    places.sort_unstable_by_key(|place| place.start);
+    let (mut scrubbed, mut done) = (String::new(), 0);
+    for place in places {
+        if place.start >= done {
+            scrubbed.extend([&text[done..place.start], REDACTED]);
+        }
+        done = done.max(place.end);
+    }
+    scrubbed + &text[done..]
+}
+
+/// Where `text` has the secret, or the start of it: an error may have been cut in its middle.
+fn places_of(secret: &str, text: &str) -> Vec<Range<usize>> {
+    let head = &secret[..secret.ceil_char_boundary(TELLING_START)];
+    let (mut places, mut from) = (Vec::new(), 0);
+    while let Some(start) = text[from..].find(head).map(|offset| from + offset) {
+        let alike = secret.chars().zip(text[start..].chars()).take_while(|(a, b)| a == b);
+        let end = start + alike.map(|(letter, _)| letter.len_utf8()).sum::<usize>();
+        places.push(start..end);
+        from = end;
+    }
+    // A false start may have run into the whole secret, and so hidden it from the loop.
+    places.extend(text.match_indices(secret).map(|(start, _)| start..start + secret.len()));
+    places
 }
