@@ -114,6 +114,15 @@ fn a_pointer_that_the_schema_does_not_have_is_an_error_when_the_tool_is_added() 
         }
     }
     assert_has(refusal(pay(&runs).budget(Budget::new("1/day", "/order/id"))), &["no integer"]);
+    let first = "/cards/0/digits";
+    for tool in [
+        pay(&runs).idempotency(Idempotency::new([first], Per::Tool)),
+        pay(&runs).budget(Budget::new("1/day", first)),
+        pay(&runs).approval(Approval::default().when_at(first, |yes: bool| yes)),
+    ] {
+        assert_has(refusal(tool), &["one item of a list"]);
+    }
+    assert_has(refusal(pay(&runs).budget(Budget::new("1/day", "order/cents"))), &["`/a/b`"]);
     let unrooted = Approval::default().when_at("a", |yes: bool| yes);
     assert_has(refusal(pay(&runs).approval(unrooted)), &["start it with `/`"]);
     let circular = echo("pay", json!({"$ref": "#"}), &runs).public().secret("/a");
@@ -125,4 +134,17 @@ async fn a_parameter_whose_name_looks_like_a_pointer_keeps_its_meaning() {
     let toolbox = alice(&registry(pay(&Runs::default()).budget(Budget::new("10/day", "/a"))));
     assert_eq!(code(&toolbox, "pay", json!({"/a": 1, "a": 99})).await, Ok(()));
     assert_eq!(code(&toolbox, "pay", json!({"/a": 99, "a": 1})).await, Err(RateLimited));
+}
+
+#[tokio::test]
+async fn a_whole_cost_may_be_written_with_a_point() {
+    let schema = json!({"type": "object", "properties": {"cost": {"type": "number"}}});
+    let tool = echo("pay", schema, &Runs::default()).access(funccall::Access::signed_in());
+    let toolbox = alice(&registry(tool.budget(Budget::new("10/day", "/cost"))));
+    for cost in ["5.5", "-1.0", "1e30"] {
+        let error = call(&toolbox, "pay", format!(r#"{{"cost":{cost}}}"#)).await.unwrap_err();
+        assert_has(error.message(), &["not a whole number"]);
+    }
+    assert_eq!(code(&toolbox, "pay", r#"{"cost":6.0}"#).await, Ok(()));
+    assert_eq!(code(&toolbox, "pay", r#"{"cost":5}"#).await, Err(RateLimited));
 }

@@ -87,7 +87,7 @@ impl Budgets {
         let (caller, mut charges) = (call.context.caller(), Vec::new());
         for InForce { rate: budget, index } in self.in_force(call) {
             let Some(cost) = facts.costs.get(index).copied().flatten() else {
-                let message = "The call's cost is negative or out of range, so it cannot be charged to its budget.";
+                let message = "The call's cost is negative or out of range, or not a whole number, so it cannot be charged to its budget.";
                 return Err(ToolError::new(ErrorCode::InvalidArguments, message));
             };
             if cost > budget.unit.capacity() {

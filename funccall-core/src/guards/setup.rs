@@ -53,8 +53,10 @@ impl Setup<'_> {
         if pointer::is_pointer(name, contract.schema()) {
             self.check_pointer("key or cost", name, kind);
         } else if contract.schema()["properties"].get(name).is_none() {
+            let hint =
+                if name.contains(['/', '.']) { ": a nested one is written `/a/b`" } else { "" };
             self.refuse(format!(
-                "its key or cost names `{name}`, which is not one of its properties"
+                "its key or cost names `{name}`, which is not one of its properties{hint}"
             ));
         }
     }
@@ -64,7 +66,10 @@ impl Setup<'_> {
         let fault = match (pointer::follow(contract.source().mended(), at), kind) {
             (None, _) if !at.starts_with('/') => "is not a JSON Pointer: start it with `/`".into(),
             (None, _) => "its schema does not have".into(),
-            (Some((place, _)), Some(kind)) if !place.allows(kind) => format!("is no {kind}"),
+            (Some(target), _) if target.is_one_of_many => {
+                "is one item of a list, so the others would go unguarded: point at the list".into()
+            }
+            (Some(target), Some(kind)) if !target.place.allows(kind) => format!("is no {kind}"),
             _ => return,
         };
         self.refuse(format!("its {what} is at {}, which {fault}", quoted(at)));

@@ -13,10 +13,18 @@ pub(crate) fn is_pointer(name: &str, root: &Value) -> bool {
     name.starts_with('/') && root["properties"].get(name).is_none()
 }
 
-/// Where `pointer` leads, and the schemas that declare its last step. It is `None` if a step is
-/// not declared. `root` must have passed `vet`.
-pub(crate) fn follow<'s>(root: &'s Value, pointer: &str) -> Option<(Place<'s>, Vec<&'s Value>)> {
-    let (mut place, mut declared) = (Place::root(root), Vec::new());
+/// Where a pointer leads.
+pub(crate) struct Target<'s> {
+    pub(crate) place: Place<'s>,
+    /// The schemas that declare its last step.
+    declared: Vec<&'s Value>,
+    /// A step picks one item of a list that may have others like it.
+    pub(crate) is_one_of_many: bool,
+}
+
+/// It is `None` if a step is not declared. `root` must have passed `vet`.
+pub(crate) fn follow<'s>(root: &'s Value, pointer: &str) -> Option<Target<'s>> {
+    let (mut place, mut declared, mut is_one_of_many) = (Place::root(root), Vec::new(), false);
     for step in pointer.strip_prefix('/')?.split('/') {
         let key = step.replace("~1", "/").replace("~0", "~");
         let schemas = || place.shapes().iter().flat_map(Shape::schemas);
@@ -26,6 +34,9 @@ pub(crate) fn follow<'s>(root: &'s Value, pointer: &str) -> Option<(Place<'s>, V
             let index = key.parse::<usize>().ok().filter(|index| index.to_string() == key)?;
             let items = schemas().map(|schema| tuple(schema));
             declared = items.filter_map(|(leading, rest)| leading.get(index).or(rest)).collect();
+            is_one_of_many |= schemas()
+                .map(|schema| tuple(schema))
+                .any(|(leading, rest)| leading.get(index).is_none() && rest.is_some());
             place.item(index)
         } else {
             place.member(&key)
@@ -34,7 +45,7 @@ pub(crate) fn follow<'s>(root: &'s Value, pointer: &str) -> Option<(Place<'s>, V
             return None;
         }
     }
-    Some((place, declared))
+    Some(Target { place, declared, is_one_of_many })
 }
 
 /// Marks the parameter or the pointer `name` as secret. The error completes "tool `name`: …".
@@ -43,7 +54,7 @@ pub(crate) fn mark_secret(root: &mut Value, name: &str) -> Result<(), String> {
     let pointer =
         if is_pointer(name, root) { name.to_owned() } else { format!("/{}", edit::escaped(name)) };
     let missing = || format!("its secret is at {}, which its schema does not have", quoted(name));
-    let (_, declared) = follow(root, &pointer).ok_or_else(missing)?;
+    let declared = follow(root, &pointer).ok_or_else(missing)?.declared;
     let all = edit::pointers(root);
     let site_of = |schema: &Value| {
         all.iter().find(|site| root.pointer(site).is_some_and(|one| std::ptr::eq(one, schema)))

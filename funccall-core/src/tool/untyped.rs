@@ -99,7 +99,7 @@ impl Arguments for Untyped {
         }
         facts.when(self.code.when.as_ref().is_none_or(|when| when(&self.arguments)));
         for cost in &self.code.costs {
-            facts.costs.push(cost.value_in(&self.arguments)?.as_u64());
+            facts.costs.push(whole(cost.value_in(&self.arguments)?));
         }
         Ok(self)
     }
@@ -107,4 +107,11 @@ impl Arguments for Untyped {
     fn run(self: Box<Self>, context: &Context) -> Work<'_, Output> {
         (self.code.body)(context.clone(), self.arguments)
     }
+}
+
+/// Where the schema says `number`, a model may write 5 as `5.0`.
+fn whole(cost: &Value) -> Option<u64> {
+    const EXACT: std::ops::Range<f64> = 0.0..(1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let float = || cost.as_f64().filter(|cost| cost.fract() == 0.0 && EXACT.contains(cost));
+    cost.as_u64().or_else(|| Some(float()? as u64))
 }

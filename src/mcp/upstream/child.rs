@@ -56,7 +56,9 @@ impl Program {
 
     pub(super) fn start(&mut self) -> io::Result<(Process, ChildStdin, ChildStdout)> {
         let watcher = watch(&mut self.0)?;
-        let mut child = self.0.spawn()?;
+        let mut child = self.0.spawn().map_err(|error| {
+            io::Error::new(error.kind(), format!("{:?}: {error}", self.0.as_std().get_program()))
+        })?;
         let (Some(input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {

@@ -89,7 +89,8 @@ impl Upstream {
             None => {
                 let known: Vec<_> = self.names().take(50).map(fault::plain_name).collect();
                 let (label, known) = (&self.0.label, known.join(", "));
-                Err(UpstreamError(format!("{label} has no tool `{name}`. It has: {known}")))
+                let hint = if self.0.prefix.is_some() { ", without your prefix" } else { "" };
+                Err(UpstreamError(format!("{label} has no tool `{name}`. It has{hint}: {known}")))
             }
         }
     }
