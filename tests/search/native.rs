@@ -59,6 +59,7 @@ async fn anthropic_gets_references_or_else_words() {
         content("parcel").await,
         json!([{"type": "tool_reference", "tool_name": "parcels_track"}])
     );
+    assert_has(content("greet").await.as_str().unwrap(), &["hello"]);
     assert_has(content("zebra").await.as_str().unwrap(), &["No tool matches"]);
 }
 
@@ -163,6 +164,21 @@ async fn a_history_stays_valid_after_a_found_tool_is_withdrawn() {
         registry.remove("parcels/track");
         assert_eq!(clean(&demoted).await, [""; 0]);
     }
+}
+
+#[tokio::test]
+async fn a_loaded_definition_is_the_declared_one_and_is_renewed_with_it() {
+    let (format, runs) = (Format::OpenAiResponses, Runs::default());
+    let registry = builder(&runs).build().unwrap();
+    let toolbox = searching(&registry, Search::new().native_strict());
+    let declared = async || toolbox.list().await.unwrap().export_strict(format).unwrap()[5].take();
+    let mut history = search(&toolbox, format, "refund").await.messages();
+    assert_eq!(history[0]["tools"], json!([declared().await]));
+    assert_eq!(history[0]["tools"][0]["strict"], true);
+
+    registry.replace(bare("refund", "Something else.").auth().build()).unwrap();
+    toolbox.list().await.unwrap().clean_history(format, &mut history);
+    assert_eq!(history[0]["tools"], json!([declared().await]));
 }
 
 #[tokio::test]

@@ -119,7 +119,7 @@ async fn a_wrapped_call_meets_the_guards_of_the_tool_that_it_names() {
     let (invalid, unknown) = (Some(InvalidArguments), Some(UnknownTool));
     assert_eq!(
         codes(&turn),
-        [Some(Forbidden), invalid, invalid, None, Some(RateLimited), unknown, unknown]
+        [Some(Forbidden), invalid, invalid, None, Some(RateLimited), unknown, invalid]
     );
     assert_eq!(runs.all(), [json!(["refund", {"cents": 1}])]);
     assert!(audit.events().iter().any(|event| event.tool() == Some("refund")));
@@ -156,7 +156,9 @@ async fn an_untidy_wrapper_gives_the_same_call_and_an_ambiguous_one_says_why() {
         send(text).await.unwrap();
         assert_eq!(runs.all().pop().unwrap(), json!(["note", {"wait": 0}]), "{text}");
     }
-    for text in [r#"{"name": "hello"}"#, r#"{"name": "hello", "arguments": null}"#] {
+    for text in
+        [r#"{"name": "hello"}"#, "{'name': 'hello',}", r#"{"name": "hello", "arguments": null}"#]
+    {
         send(text).await.unwrap();
     }
     let ran = runs.count();
@@ -186,7 +188,7 @@ async fn qwens_bare_values_are_typed_through_the_wrapper() {
 }
 
 #[tokio::test]
-async fn a_models_search_has_a_limit_and_leaves_out_what_it_has_or_may_not_use() {
+async fn a_models_search_has_a_limit_and_leaves_out_what_it_may_not_use() {
     let toolbox = toolbox(&Runs::default(), Search::new().limit(1));
     let search = async |name: &str, arguments: &str| {
         said(&respond(&toolbox, Format::Gemini, &[(name, arguments)]).await)
@@ -195,9 +197,8 @@ async fn a_models_search_has_a_limit_and_leaves_out_what_it_has_or_may_not_use()
     let result = search("search_tools", query).await;
     assert_eq!(result.parse::<Value>().unwrap()["tools"].as_array().unwrap().len(), 1);
     assert_eq!(search("call_tool", &wrap("search_tools", query)).await, result);
-    for query in [r#"{"query":"hello"}"#, r#"{"query":"purge"}"#] {
-        assert_has(search("search_tools", query).await, &["No tool matches"]);
-    }
+    assert_has(search("search_tools", r#"{"query":"greet"}"#).await, &["hello"]);
+    assert_has(search("search_tools", r#"{"query":"purge"}"#).await, &["No tool matches"]);
     assert_has(search("search_tools", "{}").await, &["invalid_arguments", "`query`"]);
 }
 
@@ -221,4 +222,37 @@ async fn the_two_names_are_reserved_only_where_there_is_a_search() {
         let tools = searching(&registry, search).list().await.unwrap();
         assert_has(tools.export(Format::Anthropic).unwrap_err().to_string(), &["rename"]);
     }
+}
+
+#[tokio::test]
+async fn a_match_that_does_not_fit_in_a_result_is_left_out_whole() {
+    let registry = builder(&Runs::default()).max_result_bytes(250).build().unwrap();
+    let search = [("search_tools", r#"{"query":"refund parcel remark"}"#)];
+    let turn = respond(&searching(&registry, Search::new()), Format::Ollama, &search).await;
+    assert_eq!(said(&turn).parse::<Value>().unwrap()["tools"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_wrong_name_is_told_the_way_forward_in_words_that_the_model_reads() {
+    let toolbox = toolbox(&Runs::default(), Search::new());
+    for (name, hint) in [
+        ("search_tool", "mean `search_tools`"),
+        ("functions.call_tool", "mean `call_tool`"),
+        ("refnud", "mean `refund`"),
+        ("launch_rocket", "Search for"),
+    ] {
+        assert_has(said(&respond(&toolbox, Format::Ollama, &[(name, "{}")]).await), &[hint]);
+    }
+    let turn = respond(&toolbox, Format::Mcp, &[("call_tool", &wrap("refnud", "{}"))]).await;
+    assert_eq!(turn.messages()[0]["result"]["isError"], true);
+}
+
+#[tokio::test]
+async fn with_conversion_off_the_wrapper_converts_nothing() {
+    let runs = Runs::default();
+    let registry = builder(&runs).convert_arguments(false).build().unwrap();
+    let calls = [wrap("note", r#""{}""#), "{'name': 'note'}".into(), wrap("note", "{}")];
+    let calls = calls.map(|text| Call::new("call_tool", text));
+    let results = searching(&registry, Search::new()).call_all(calls).await;
+    assert_eq!(results.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, false, true]);
 }

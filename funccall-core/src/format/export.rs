@@ -110,7 +110,8 @@ impl Format {
         let (most, count) = (self.wire().rules(false).most_tools, tools.len());
         if count > most {
             return Err(ExportError::new(format!(
-                "`{self}` takes {most} tools, not {count}: pick some with `Toolbox::only`"
+                "`{self}` takes {most} tools, not {count}: pick some with `Toolbox::only`, or let \
+                 the model find them with `Toolbox::with_search`"
             )));
         }
         Ok(())

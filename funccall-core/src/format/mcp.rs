@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use super::envelope::argument_text;
 use super::stream::Single;
 use super::{
-    Answer, Assembler, Declaration, ExportError, Found, IsTool, Reply, ReplyError, Rules, Wire,
+    Answer, Assembler, Declaration, ExportError, Found, IsTool, Reply, ReplyError, Route, Rules,
+    Wire,
 };
 use crate::ErrorCode;
 use crate::content::Part;
@@ -61,7 +62,11 @@ impl Wire for Mcp {
 
     fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
         let response = |answer: &Answer<'_>| match answer.result {
-            Err(error) if error.code() == ErrorCode::UnknownTool => {
+            // Inside `call_tool`, a wrong name is that tool's own error, for the model to read.
+            Err(error)
+                if error.code() == ErrorCode::UnknownTool
+                    && matches!(answer.found.route, Route::Direct) =>
+            {
                 json!({"jsonrpc": "2.0", "id": answer.address, "error": {"code": INVALID_PARAMS, "message": error.message()}})
             }
             _ => json!({"jsonrpc": "2.0", "id": answer.address, "result": result(answer)}),

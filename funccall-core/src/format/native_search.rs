@@ -31,23 +31,27 @@ impl Format {
     }
 
     /// What the answer to a search holds, for the provider to load `tool`.
-    pub(crate) fn load(self, tool: Offered<'_>) -> Result<Value, ExportError> {
+    pub(crate) fn load(self, tool: Offered<'_>, is_strict: bool) -> Result<Value, ExportError> {
         if self == Self::Anthropic {
             let name = self.exported_name(tool.info.name());
             return Ok(json!({"type": "tool_reference", "tool_name": name}));
         }
-        Ok(tool.entry::<Value>(self, false)?.form.clone())
+        let entry = tool.entry::<Value>(self, is_strict).or_else(|_| tool.entry(self, false))?;
+        Ok(entry.form.clone())
     }
 
-    /// Takes from the answers to our searches each tool that is not among `declared`.
-    pub(crate) fn clean_history(self, history: &mut [Value], declared: &HashSet<&str>) {
-        let is_declared = |name: &Value| name.as_str().is_some_and(|name| declared.contains(name));
+    /// Brings the answers to our searches up to date. `load` gives what loads the tool of an
+    /// exported name today, unless that has gone.
+    pub(crate) fn clean_history(self, history: &mut [Value], load: impl Fn(&str) -> Option<Value>) {
+        let load = |name: &Value| load(name.as_str()?);
         match self {
-            Self::Anthropic => clean_references(history, is_declared),
+            Self::Anthropic => clean_references(history, |name| load(name).is_some()),
             Self::OpenAiResponses => {
-                for output in history.iter_mut().filter(|item| is_ours(item, "tool_search_output"))
-                {
-                    retain(output, "/tools", |tool| is_declared(&tool["name"]));
+                let outputs = history.iter_mut().filter(|item| is_ours(item, "tool_search_output"));
+                for output in outputs {
+                    let today = objects(output, "/tools").filter_map(|tool| load(&tool["name"]));
+                    let today: Value = today.collect();
+                    set(output, "tools", today);
                 }
             }
             _ => {}

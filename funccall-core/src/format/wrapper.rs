@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::Found;
 use super::found::Route;
 use super::members::{self, ObjectText};
+use crate::arguments::parse;
 use crate::settings::Settings;
 use crate::{Call, ToolError, ToolInfo};
 
@@ -16,8 +17,11 @@ impl Found {
     pub(crate) fn unwrap_as(&mut self, wrapper: &ToolInfo, settings: &Settings) {
         self.route = Route::Spelling;
         self.type_arguments(wrapper, settings);
-        let inner = split(&self.arguments).or_else(|| split(&self.tidy(wrapper, settings)?));
+        let inner = split(&self.arguments, settings)
+            .or_else(|| split(&repaired(&self.arguments, settings)?, settings));
         let Some((name, arguments)) = inner else {
+            // The wrapper's schema words most mistakes best.
+            self.tidy(wrapper, settings);
             let why = "The arguments must be one JSON object with `name` and `arguments`.";
             self.refusal.get_or_insert_with(|| ToolError::invalid_arguments(why));
             return;
@@ -55,7 +59,7 @@ impl Found {
 }
 
 /// The inner name and arguments, if `text` is plain JSON with one reading.
-fn split(text: &str) -> Option<(String, String)> {
+fn split(text: &str, settings: &Settings) -> Option<(String, String)> {
     let (mut name, mut arguments, mut is_plain) = (None, None, true);
     members::of_object(text, |key, json| {
         is_plain &= match key {
@@ -68,7 +72,15 @@ fn split(text: &str) -> Option<(String, String)> {
     let name = serde_json::from_str(name.filter(|_| is_plain)?).ok()?;
     let arguments = arguments.filter(|json| *json != "null").unwrap_or("{}");
     // Models that are used to OpenAI's shape send the arguments as a string.
-    Some((name, serde_json::from_str(arguments).unwrap_or_else(|_| arguments.to_owned())))
+    let in_string = serde_json::from_str(arguments).ok().filter(|_| settings.convert_arguments);
+    Some((name, in_string.unwrap_or_else(|| arguments.to_owned())))
+}
+
+fn repaired(text: &str, settings: &Settings) -> Option<String> {
+    let may_repair = settings.convert_arguments && text.len() <= settings.max_argument_bytes;
+    let parsed =
+        may_repair.then(|| parse::arguments(text, settings.max_depth + 1, &mut Vec::new()));
+    Some(parsed?.ok()?.to_string())
 }
 
 impl Call {
@@ -76,7 +88,7 @@ impl Call {
     pub(crate) fn wrapped_in(&self, wrapper: &str) -> Self {
         let mut object = ObjectText::default();
         object.add("name", &Value::from(self.name()).to_string());
-        if self.arguments.starts_with('{') && members::is_json(&self.arguments) {
+        if self.arguments.trim_start().starts_with('{') && members::is_json(&self.arguments) {
             object.add("arguments", &self.arguments);
         } else {
             object.add("arguments", &Value::from(self.arguments()).to_string());

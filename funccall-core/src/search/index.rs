@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::terms;
+use super::terms::{self, StopWords};
 use crate::ToolInfo;
 use crate::schema::subschemas;
 
@@ -28,10 +28,13 @@ pub(crate) struct Document(Vec<(Box<str>, f32)>);
 impl Document {
     pub(crate) fn of(tool: &ToolInfo) -> Self {
         let mut weights = HashMap::<Box<str>, f32>::default();
+        let mut count =
+            |term: &str, weight: f32| *weights.entry(term.into()).or_default() += weight;
+        // A name such as `who_am_i` has no other words.
+        terms::each(tool.name(), StopWords::Kept, |term| count(term, IN_NAME));
         let mut add = |text: &str, weight: f32| {
-            terms::each(text, |term| *weights.entry(term.into()).or_default() += weight);
+            terms::each(text, StopWords::Dropped, |term| count(term, weight));
         };
-        add(tool.name(), IN_NAME);
         add(tool.description(), IN_DESCRIPTION);
         let mut schemas = vec![tool.schema()];
         while let Some(schema) = schemas.pop() {
@@ -97,7 +100,11 @@ impl Index {
 
         // Sorted, so that scores are added up in the same order each time.
         let mut wanted = BTreeSet::new();
-        terms::each(query, |term| wanted.extend([term.to_owned()]));
+        for stop_words in [StopWords::Dropped, StopWords::Kept] {
+            if wanted.is_empty() {
+                terms::each(query, stop_words, |term| wanted.extend([term.to_owned()]));
+            }
+        }
         let mut scores = vec![0.0; self.lengths.len()];
         for postings in wanted.iter().filter_map(|term| self.postings.get(term.as_str())) {
             let postings = postings.iter().filter(|posting| is_candidate[posting.tool]);

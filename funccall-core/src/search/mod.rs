@@ -33,6 +33,7 @@ pub struct Search {
     always: Arc<BTreeSet<String>>,
     pub(crate) limit: usize,
     is_native: bool,
+    pub(crate) loads_strictly: bool,
     pub(crate) max_query_bytes: usize,
     pub(crate) ranker: Option<Arc<dyn ErasedRanker>>,
 }
@@ -44,6 +45,7 @@ impl Search {
             always: Arc::default(),
             limit: 5,
             is_native: false,
+            loads_strictly: false,
             max_query_bytes: MAX_QUERY_BYTES,
             ranker: None,
         }
@@ -67,6 +69,12 @@ impl Search {
     /// Call [`ToolList::clean_history`](crate::ToolList::clean_history) before each request.
     pub fn native(self) -> Self {
         Self { is_native: true, ..self }
+    }
+
+    /// [`native`](Self::native), for an app that exports in strict mode. `OpenAiResponses` is sent a
+    /// found tool's definition again, and that is then strict too, where it can be.
+    pub fn native_strict(self) -> Self {
+        Self { loads_strictly: true, ..self.native() }
     }
 
     /// Ranks tools in your own way, in place of BM25.

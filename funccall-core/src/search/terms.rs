@@ -17,8 +17,14 @@ const STOP_WORDS: &[&str] = &[
     "whom", "why", "will", "with", "would", "you", "your", "yours",
 ];
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StopWords {
+    Dropped,
+    Kept,
+}
+
 /// Gives `add` each term of `text`, as often as it occurs.
-pub(super) fn each(text: &str, mut add: impl FnMut(&str)) {
+pub(super) fn each(text: &str, stop_words: StopWords, mut add: impl FnMut(&str)) {
     let stemmer = Stemmer::create(Algorithm::English);
     for word in text.split(|c: char| !c.is_alphanumeric()) {
         let parts = parts(word);
@@ -26,11 +32,11 @@ pub(super) fn each(text: &str, mut add: impl FnMut(&str)) {
         let whole = Some(word).filter(|_| parts.len() > 1);
         for part in parts.into_iter().chain(whole) {
             if part.chars().all(is_unspaced) {
-                pairs(part).for_each(&mut add);
+                letters_and_pairs(part).for_each(&mut add);
                 continue;
             }
             let lower = part.to_lowercase();
-            if STOP_WORDS.binary_search(&lower.as_str()).is_err() {
+            if stop_words == StopWords::Kept || STOP_WORDS.binary_search(&lower.as_str()).is_err() {
                 add(&stemmer.stem(&lower));
             }
         }
@@ -62,9 +68,9 @@ fn is_unspaced(letter: char) -> bool {
     matches!(letter, '\u{e00}'..='\u{e7f}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}')
 }
 
-/// In those scripts, each two letters in a row stand in for a word. So does a letter by itself.
-fn pairs(run: &str) -> impl Iterator<Item = &str> {
-    let starts = run.char_indices().map(|(offset, _)| offset);
-    let ends = starts.clone().skip(2).chain([run.len()]);
-    starts.zip(ends).map(|(start, end)| &run[start..end])
+/// In those scripts, each letter and each two in a row stand in for words.
+fn letters_and_pairs(run: &str) -> impl Iterator<Item = &str> {
+    let edges = run.char_indices().map(|(offset, _)| offset).chain([run.len()]);
+    let pieces = move |letters| edges.clone().zip(edges.clone().skip(letters));
+    pieces(1).chain(pieces(2)).map(|(start, end)| &run[start..end])
 }

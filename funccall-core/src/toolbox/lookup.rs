@@ -84,6 +84,8 @@ impl Toolbox {
             let mut message = format!("There is no tool named {}.", quoted(&call.name));
             if let Some(name) = self.nearest_name(&call.name).await {
                 message += &format!(" Did you mean `{name}`?");
+            } else if !self.is_spelling(&call.name) {
+                message.extend(self.way_to_search(bare(&call.name)));
             }
             self.refuse(call, ToolError::new(ErrorCode::UnknownTool, message).by(Guard::Lookup))
         })
@@ -91,9 +93,7 @@ impl Toolbox {
 
     /// The most similar name among the tools that the caller may use, so that a hint shows no other.
     async fn nearest_name(&self, sent: &str) -> Option<String> {
-        // Models prefix a namespace, as in `functions.forecast`.
-        let start = &sent[..sent.floor_char_boundary(LONGEST_COMPARED)];
-        let bare = start.rsplit(['.', ':', '/']).next()?;
+        let bare = bare(sent);
         let distance = |tool: &Tool| {
             [sent, bare].iter().filter_map(|sent| slip_distance(sent, &tool.info.name)).min()
         };
@@ -105,4 +105,10 @@ impl Toolbox {
             .min_by_key(|tool| distance(tool))?;
         Some(nearest.info.name.clone())
     }
+}
+
+/// Models prefix a namespace, as in `functions.forecast`.
+fn bare(sent: &str) -> &str {
+    let start = &sent[..sent.floor_char_boundary(LONGEST_COMPARED)];
+    start.rsplit(['.', ':', '/']).next().unwrap_or(start)
 }

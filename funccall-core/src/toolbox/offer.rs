@@ -1,6 +1,6 @@
 //! Which tools of a list go into a request: all of them, or with `Search` a way to find them.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde_json::Value;
 
@@ -10,7 +10,7 @@ use crate::tool::Tool;
 use crate::{ExportError, Format, ToolList};
 
 impl ToolList {
-    /// Takes the tools that have gone from the answers to earlier searches, for
+    /// Takes tools that have gone from the answers to earlier searches, and renews the rest, for
     /// [`Search::native`](crate::Search::native). Call it before each request: Anthropic refuses a
     /// history that names a tool which is no longer declared.
     ///
@@ -25,8 +25,12 @@ impl ToolList {
     /// }
     /// ```
     pub fn clean_history(&self, format: Format, history: &mut [Value]) {
-        let names: Vec<_> = self.iter().map(|tool| format.exported_name(tool.name())).collect();
-        format.clean_history(history, &names.iter().map(|name| &**name).collect::<HashSet<_>>());
+        let by_name: HashMap<_, _> =
+            self.tools.iter().map(|tool| (format.exported_name(tool.info.name()), tool)).collect();
+        let is_strict = self.search.as_ref().is_some_and(|search| search.loads_strictly);
+        format.clean_history(history, |name| {
+            format.load(by_name.get(name)?.offered(Loading::Deferred), is_strict).ok()
+        });
     }
 
     pub(super) fn offered_in(&self, format: Format) -> Result<Vec<Offered<'_>>, ExportError> {

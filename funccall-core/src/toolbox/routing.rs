@@ -14,6 +14,7 @@ use serde_json::value::RawValue;
 
 use crate::format::{Found, Loading, Route, Searched};
 use crate::search::spelling::{CALL, CALL_NAME, SEARCH, SEARCH_NAME};
+use crate::text::slip_distance;
 use crate::tool::Tool;
 use crate::{Call, Format, Output, Search, ToolError, Toolbox};
 
@@ -42,6 +43,18 @@ impl Toolbox {
         self.search.is_some() && matches!(name, SEARCH_NAME | CALL_NAME)
     }
 
+    /// What a model that has named no real tool can do about it.
+    pub(super) fn way_to_search(&self, bare_name: &str) -> Option<String> {
+        self.search.as_ref()?;
+        let meant = [SEARCH_NAME, CALL_NAME]
+            .into_iter()
+            .find(|name| slip_distance(bare_name, name).is_some());
+        Some(match meant {
+            Some(name) => format!(" Did you mean `{name}`?"),
+            None => " Search for the tool that you need.".into(),
+        })
+    }
+
     /// `call` as the model would make it, given what it is offered in `format`.
     pub(super) fn as_offered(&self, format: Format, call: &Call) -> Call {
         let is_found =
@@ -54,8 +67,13 @@ impl Toolbox {
     }
 
     fn unwrap(&self, found: &mut Found) {
-        if self.search.is_some() && found.name == CALL_NAME {
-            found.unwrap_as(&CALL.info, self.settings());
+        if self.search.is_none() || found.name != CALL_NAME {
+            return;
+        }
+        found.unwrap_as(&CALL.info, self.settings());
+        if found.name == CALL_NAME && self.find(CALL_NAME).is_none() {
+            let why = "`name` must be the name of the tool to run, and not `call_tool` again.";
+            found.refusal.get_or_insert_with(|| ToolError::invalid_arguments(why));
         }
     }
 
@@ -69,10 +87,12 @@ impl Toolbox {
     async fn answer_search(&self, search: &Search, format: Option<Format>, found: &mut Found) {
         let Some(arguments) = found.read_as(&SEARCH.info, self.settings()) else { return };
         let query = arguments["query"].as_str().unwrap_or_default();
-        let is_hidden = |tool: &Tool| !search.always_offers(tool.info.name());
-        let tools = self.best_among(query, search.limit, is_hidden).await;
-        let native = format.filter(|format| search.is_native_in(*format));
-        match tools.and_then(|tools| searched(&tools, native)) {
+        let tools = self.best(query, search.limit).await;
+        let searched = tools.and_then(|tools| {
+            let output = matches(&tools, self.settings().max_result_bytes)?;
+            Ok(Searched { output, loads: loads(&tools, search, format)? })
+        });
+        match searched {
             Ok(searched) => found.route = Route::Searched(Box::new(searched)),
             Err(error) => found.refusal = Some(error),
         }
@@ -86,15 +106,31 @@ struct Matches<'a> {
     note: Option<&'static str>,
 }
 
-fn searched(tools: &[Arc<Tool>], native: Option<Format>) -> Result<Searched, ToolError> {
-    let described = tools.iter().map(|tool| tool.offered(Loading::Upfront).as_match());
-    let matches = Matches {
-        tools: described.collect::<Result<_, _>>().map_err(ToolError::internal)?,
-        note: tools.is_empty().then_some(NO_MATCH),
+/// A match is left out whole where the result would be cut, since half a schema is of no use.
+fn matches(tools: &[Arc<Tool>], most_bytes: usize) -> Result<Output, ToolError> {
+    let mut matches = Matches { tools: Vec::new(), note: tools.is_empty().then_some(NO_MATCH) };
+    let mut bytes = r#"{"tools":[]}"#.len();
+    for tool in tools {
+        let described = tool.offered(Loading::Upfront).as_match().map_err(ToolError::internal)?;
+        bytes += described.get().len() + ",".len();
+        if bytes > most_bytes && !matches.tools.is_empty() {
+            break;
+        }
+        matches.tools.push(described);
+    }
+    Output::new(&matches)
+}
+
+fn loads(
+    tools: &[Arc<Tool>],
+    search: &Search,
+    format: Option<Format>,
+) -> Result<Vec<Value>, ToolError> {
+    let Some(format) = format.filter(|format| search.is_native_in(*format)) else {
+        return Ok(Vec::new());
     };
-    let loads = native.into_iter().flat_map(|format| {
-        tools.iter().map(move |tool| format.load(tool.offered(Loading::Deferred)))
-    });
-    let loads: Vec<Value> = loads.collect::<Result<_, _>>().map_err(ToolError::internal)?;
-    Ok(Searched { output: Output::new(&matches)?, loads })
+    let deferred = tools.iter().filter(|tool| !search.always_offers(tool.info.name()));
+    let load =
+        |tool: &Arc<Tool>| format.load(tool.offered(Loading::Deferred), search.loads_strictly);
+    deferred.map(load).collect::<Result<_, _>>().map_err(ToolError::internal)
 }

@@ -31,21 +31,20 @@ impl Toolbox {
     /// As for [`list`](Self::list). `TooLarge` for a query past [`Search::max_query_bytes`], and
     /// `Unavailable` if a [`Ranker`](crate::Ranker) is.
     pub async fn search(&self, query: &str, limit: usize) -> Result<ToolList, ToolError> {
-        Ok(ToolList { tools: self.best_among(query, limit, |_| true).await?, search: None })
+        Ok(ToolList { tools: self.best(query, limit).await?, search: None })
     }
 
-    pub(super) async fn best_among(
+    pub(super) async fn best(
         &self,
         query: &str,
         limit: usize,
-        wanted: impl Fn(&Tool) -> bool,
     ) -> Result<Vec<Arc<Tool>>, ToolError> {
         let most = self.search.as_ref().map_or(MAX_QUERY_BYTES, |search| search.max_query_bytes);
         if query.len() > most {
             return Err(too_long(query.len(), most));
         }
         let listing = self.listing();
-        let usable = self.usable_among(&listing, wanted).await?;
+        let usable = self.usable_among(&listing, |_| true).await?;
         // Whoever knows a tool's name gets that tool, whatever others share its words.
         let named = listing.position(query.trim()).filter(|at| usable.binary_search(at).is_ok());
         let ranked = self.rank(query, &listing, &usable, limit).await?;
