@@ -22,6 +22,7 @@ pub mod spelling {
 
         /// `Self` in every place.
         #[tool(check = Self::differs(self, other))]
+        #[allow(clippy::needless_arbitrary_self_type)]
         fn merge(
             self: &Self,
             State(same): State<Self>,
