@@ -7,7 +7,7 @@ use rmcp::{ErrorData, RoleServer};
 
 use super::confirm::{self, Asked};
 use super::progress;
-use super::request::{AuthVerdict, Authenticated, RawArguments, attached};
+use super::request::{AuthVerdict, Authenticated, FirstPass, RawArguments, attached};
 use super::running::Running;
 use super::server::fault;
 use crate::{ApprovalRequest, Call, Caller, Format, Guard, Stop, Toolbox, Turn};
@@ -24,7 +24,10 @@ impl Exchange<'_> {
     pub(super) async fn answer(self) -> Result<CallToolResponse, ErrorData> {
         let toolbox = self.toolbox(self.caller, self.head())?;
         confirm::take_repeated_answer(&toolbox, &self.params, self.arguments()?).await?;
-        let turn = self.run(toolbox).await?;
+        let turn = match attached(self.context) {
+            Some(FirstPass(turn)) => turn.clone(),
+            None => self.run(toolbox).await?,
+        };
         self.report_auth(&turn);
         // Someone else's approval is not this client's to give.
         match turn.pending().find(|request| request.by().is_none()) {

@@ -9,7 +9,7 @@ use rmcp::RoleServer;
 use rmcp::service::RequestContext;
 use tokio::sync::mpsc;
 
-use crate::{Caller, ErrorCode};
+use crate::{Caller, ErrorCode, Turn};
 
 /// Who sent an HTTP request.
 #[derive(Clone)]
@@ -22,6 +22,10 @@ pub(super) struct ListedFor(pub(super) Caller);
 /// A call's arguments, as the client wrote them.
 #[derive(Clone)]
 pub(super) struct RawArguments(pub(super) Arc<str>);
+
+/// A call's pass through the chain, where the transport has made it already.
+#[derive(Clone)]
+pub(super) struct FirstPass(pub(super) Turn);
 
 /// Tells the transport the code with which `auth` refused a call, or `None` if it did not.
 #[derive(Clone)]

@@ -25,11 +25,15 @@ pub(super) fn join(context: &RequestContext<RoleServer>) -> Joined {
         Some(parent) => (Some(parent), context.meta.get_tracestate()),
         None => (header("traceparent"), header("tracestate")),
     };
-    // A session's span lasts for hours, and is no parent for one call.
-    let span = tracing::info_span!(target: "funccall", parent: None, "tools/call", otel.kind = "server", mcp.method.name = "tools/call");
+    let span = span();
     let Some(parent) = parent.and_then(parse) else { return Joined { trace_id: None, span } };
     adopt(&span, &parent, state);
     Joined { trace_id: Some(format!("{:032x}", parent.trace)), span }
+}
+
+/// A session's span lasts for hours, and is no parent for one call.
+pub(super) fn span() -> Span {
+    tracing::info_span!(target: "funccall", parent: None, "tools/call", otel.kind = "server", mcp.method.name = "tools/call")
 }
 
 /// A value that is not valid is ignored, as the standard says.

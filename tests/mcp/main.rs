@@ -15,6 +15,7 @@ mod discovery;
 mod issuer;
 mod memory;
 mod protocol;
+mod quick;
 mod raw_input;
 mod recipes;
 mod scopes;

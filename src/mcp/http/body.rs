@@ -12,7 +12,7 @@ use rmcp::ErrorData;
 use super::response::{Response, protocol_error};
 use crate::mcp::request::RawArguments;
 use crate::mcp::server::{Server, fault};
-use crate::mcp::wire::{Message, Unreadable};
+use crate::mcp::wire::{Message, Unreadable, holds_mark};
 
 /// A message that may go on to `rmcp`.
 pub(super) struct Posted {
@@ -24,6 +24,8 @@ pub(super) enum Kind {
     Call {
         tool: String,
         arguments: RawArguments,
+        /// Some must be in headers too, which `rmcp` checks.
+        mirrors_arguments: bool,
     },
     List,
     /// An answer to a question of the server's.
@@ -67,7 +69,11 @@ fn split(bytes: &[u8], server: &Server) -> Result<Posted, Box<Response>> {
         .envelope(&schema, server.max_envelope_values)
         .map_err(|why| refusal(Some(&message), &why))?;
     let kind = match tool.zip(message.arguments()) {
-        Some((tool, arguments)) => Kind::Call { tool, arguments: RawArguments(arguments.into()) },
+        Some((tool, arguments)) => Kind::Call {
+            tool,
+            arguments: RawArguments(arguments.into()),
+            mirrors_arguments: holds_mark(&schema),
+        },
         None if message.is("tools/list") => Kind::List,
         None if message.is_answer() => Kind::Answer,
         None => Kind::Other,

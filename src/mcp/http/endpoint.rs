@@ -16,13 +16,13 @@ use tokio_util::task::TaskTracker;
 
 use super::body::{self, Kind, Posted};
 use super::challenge::Challenge;
-use super::cors;
 use super::resource::WELL_KNOWN;
 use super::response::{Response, ResponseBody, json, problem};
 use super::seats::Seats;
 use super::session::{self, Seal};
 use super::settings::Http;
 use super::step_up::{self, StepUp};
+use super::{cors, quick};
 use crate::Caller;
 use crate::mcp::auth::{AuthError, Refusal};
 use crate::mcp::handler::Handler;
@@ -140,12 +140,19 @@ impl Endpoint {
         let steps_up = scopes.on_demand.is_some();
         let mut step_up = None;
         match posted.kind {
-            Kind::Call { tool, arguments } => {
+            Kind::Call { tool, arguments, mirrors_arguments } => {
                 if steps_up {
                     let call = (tool.as_str(), &arguments);
                     step_up = StepUp::watch(server, caller, scopes, call, &mut head).await;
                 }
                 head.extensions.insert(arguments);
+                if step_up.is_none()
+                    && !mirrors_arguments
+                    && let Some(response) =
+                        quick::answer(&self.running, caller, &mut head, &posted.envelope).await
+                {
+                    return response;
+                }
             }
             Kind::List if steps_up => {
                 head.extensions.insert(ListedFor(step_up::fully_granted(caller, scopes)));

@@ -5,6 +5,7 @@ mod challenge;
 mod cors;
 mod endpoint;
 mod listen;
+mod quick;
 mod resource;
 mod response;
 mod scopes;

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::combinators::BoxBody;
@@ -70,5 +70,16 @@ pub(super) fn json(status: StatusCode, body: &Value) -> Response {
     let mut response = Response::new(ResponseBody::new(Full::from(body.to_string()).boxed()));
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    response
+}
+
+/// A stream of one message, with the headers that `rmcp` gives its own.
+pub(super) fn one_event(message: &Value) -> Response {
+    let event = Full::from(format!("data: {message}\n\n"));
+    let mut response = Response::new(ResponseBody::new(event.boxed()));
+    let headers = response.headers_mut();
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
 }

@@ -21,7 +21,8 @@ pub(super) fn mirrored(arguments: &str, schema: &Value) -> String {
     format!("{{{}}}", marked.filter_map(keep).collect::<Vec<_>>().join(","))
 }
 
-fn holds_mark(schema: &Value) -> bool {
+/// Whether `schema`, or a property in it, has `x-mcp-header`.
+pub(crate) fn holds_mark(schema: &Value) -> bool {
     schema.get("x-mcp-header").is_some() || properties(schema).any(|(_, inner)| holds_mark(inner))
 }
 

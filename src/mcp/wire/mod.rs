@@ -14,3 +14,4 @@ mod scan;
 
 pub(crate) use self::lines::{Line, Lines};
 pub(crate) use self::message::{Message, Unreadable};
+pub(crate) use self::mirror::holds_mark;
