@@ -2,12 +2,24 @@
 
 use std::path::PathBuf;
 
+use serde_json::Value;
 use today::Format;
 use today::common::*;
-use today::round::{self, ByHand, Guarded, Work};
+use today::round::{self, ByHand, Guarded, Side, Work};
 
-/// The turns that each contender takes in one race.
-const TURNS: usize = 41;
+/// Today's funccall, offering its tools in a way that the release does not have.
+struct AsText<'a>(&'a Guarded);
+
+impl Side for AsText<'_> {
+    async fn offer(&self) -> String {
+        let tools = self.0.new_toolbox().list().await.unwrap();
+        tools.export_json(Format::OpenAiChat).unwrap().to_string()
+    }
+
+    async fn answer(&self, reply: &str, history: &mut Vec<Value>) {
+        self.0.answer(reply, history).await;
+    }
+}
 
 fn main() {
     let data = PathBuf::from(std::env::args_os().nth(1).expect("give the folder of shared data"));
@@ -15,6 +27,7 @@ fn main() {
     let _entered = runtime.enter();
     let (work, same_work) = (Work::read(&data), released::round::Work::read(&data));
     let (by_hand, guarded) = (ByHand::new(&work), Guarded::new(&work));
+    let as_text = AsText(&guarded);
     let release = released::round::Guarded::new(&same_work);
     #[cfg(feature = "peers")]
     let peers = peers::others::Peers::read(&data);
@@ -43,23 +56,24 @@ fn main() {
         let cells: String = figures.iter().map(cell).collect();
         println!("| {name} |{cells}{}", " |".repeat(names.len() - figures.len()));
     };
-    let as_text = async || {
-        let tools = guarded.new_toolbox().list().await.unwrap();
-        tools.export_json(Format::OpenAiChat).unwrap().to_string()
+    // The way with no `Value` runs last in the same race, and has a row of its own.
+    let both_ways = |name: &str, mut contenders: Vec<Batch<'_>>, each: usize| {
+        let mut figures = five_races(&mut contenders);
+        let with_no_value = figures.pop().unwrap();
+        row(name, &figures, each);
+        row(&format!("{name}, with no `Value`"), &[figures[0], with_no_value], each);
     };
-    round::check_offer(&work, &runtime.block_on(as_text()));
-    offers.push(batch(&runtime, as_text));
-    let mut figures = five_races(&mut offers, TURNS);
-    let with_no_value = figures.pop().unwrap();
-    row("Offer", &figures, 1);
-    row("Offer, with no `Value`", &[figures[0], with_no_value], 1);
-    row("Answer", &five_races(&mut answers, TURNS), work.replies.len());
-    row("The round", &five_races(&mut rounds, TURNS), work.replies.len());
+    let [offer, _, round] = round::batches(&runtime, &work, &as_text);
+    offers.push(offer);
+    rounds.push(round);
+    both_ways("Offer", offers, 1);
+    row("Answer", &five_races(&mut answers), work.replies.len());
+    both_ways("The round", rounds, work.replies.len());
 
     let floor = Floor::default();
     for text in [arguments(0), arguments(52)] {
         let bare = batch(&runtime, async || floor.call(TOOL, &text).await);
         let mut calls = [bare, today::guarded(&runtime, &text), released::guarded(&runtime, &text)];
-        row(&format!("One call of {} bytes", text.len()), &five_races(&mut calls, TURNS), 1);
+        row(&format!("One call of {} bytes", text.len()), &five_races(&mut calls), 1);
     }
 }

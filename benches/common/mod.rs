@@ -151,11 +151,14 @@ pub fn batch<'a, T>(
 
 /// Each contender's median nanoseconds. They take turns, so that a noisy moment hits them alike.
 pub fn race(contenders: &mut [Batch<'_>], rounds: usize) -> Vec<f64> {
+    race_in_turns(contenders, rounds, Duration::from_millis(5))
+}
+
+fn race_in_turns(contenders: &mut [Batch<'_>], rounds: usize, turn: Duration) -> Vec<f64> {
     let fills_a_turn = |batch: &mut Batch<'_>| {
-        (0..)
-            .map(|power| 1 << power)
-            .find(|times| batch(*times) > Duration::from_millis(5))
-            .unwrap()
+        // Twice, so that one interruption cannot make a short batch look long.
+        let fills = |times: &usize| batch(*times) > turn && batch(*times) > turn;
+        (0..).map(|power| 1 << power).find(fills).unwrap()
     };
     let times: Vec<usize> = contenders.iter_mut().map(fills_a_turn).collect();
     let mut samples = vec![Vec::new(); contenders.len()];
@@ -169,8 +172,9 @@ pub fn race(contenders: &mut [Batch<'_>], rounds: usize) -> Vec<f64> {
 
 /// Each contender's nanoseconds, and its ratio to the first. Both are the median of five races,
 /// since one can be a third off.
-pub fn five_races(contenders: &mut [Batch<'_>], rounds: usize) -> Vec<(f64, f64)> {
-    let races = [(); 5].map(|()| race(contenders, rounds));
+pub fn five_races(contenders: &mut [Batch<'_>]) -> Vec<(f64, f64)> {
+    // Most turns this short run without an interruption, even on a busy machine.
+    let races = [(); 5].map(|()| race_in_turns(contenders, 101, Duration::from_micros(400)));
     let figures = |at: usize| {
         let nanos = median(races.iter().map(|race| race[at]).collect());
         (nanos, median(races.iter().map(|race| race[at] / race[0]).collect()))

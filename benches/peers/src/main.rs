@@ -16,14 +16,14 @@ fn main() {
     let mut columns = texts.each_ref().map(|text| {
         let (names, mut batches): (Vec<_>, Vec<_>) =
             peers::rows(&runtime, text).into_iter().chain([peers::crowded(text)]).unzip();
-        names.into_iter().zip(five_races(&mut batches, 41)).collect::<Vec<_>>()
+        names.into_iter().zip(five_races(&mut batches)).collect::<Vec<_>>()
     });
     for (column, text) in columns.iter_mut().zip(&texts) {
         let floor = Floor::default();
         let mut batches = vec![batch(&runtime, async || floor.call(TOOL, text).await)];
         let (names, logged): (Vec<_>, Vec<_>) = peers::logged(&runtime, text).into_iter().unzip();
         batches.extend(logged);
-        column.extend(names.into_iter().zip(five_races(&mut batches, 41).split_off(1)));
+        column.extend(names.into_iter().zip(five_races(&mut batches).split_off(1)));
     }
 
     println!("| | {} bytes | {} bytes |\n|---|---|---|", texts[0].len(), texts[1].len());

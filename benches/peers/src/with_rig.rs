@@ -49,7 +49,7 @@ impl Tools {
         rendered(self.set.get(name).unwrap().execute(text.into(), &mut self.context).await)
     }
 
-    /// Leaves out rig's registry and its dispatch, through which an agent calls every tool.
+    /// Leaves out rig's registry and its dispatch.
     pub async fn call_erased(&mut self, name: &str, text: &str) -> String {
         rendered(self.erased[name].execute(text.into(), &mut self.context).await)
     }
