@@ -1,6 +1,8 @@
-//! A round and a call: by hand, today and in the release. `benches/against-release` builds it.
+//! A round, a call and a search: by hand, today and in the release. `benches/against-release` builds it.
 
-use std::path::PathBuf;
+use std::hint::black_box;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use serde_json::Value;
 use today::Format;
@@ -76,4 +78,32 @@ fn main() {
         let mut calls = [bare, today::guarded(&runtime, &text), released::guarded(&runtime, &text)];
         row(&format!("One call of {} bytes", text.len()), &five_races(&mut calls), 1);
     }
+    if cfg!(not(feature = "peers")) {
+        runtime.block_on(search(&data));
+    }
+}
+
+/// Each query is searched once, and takes turns with a listing by the release.
+async fn search(data: &Path) {
+    let (toolbox, old) = (today::many::toolbox(data), released::many::toolbox(data));
+    let start = Instant::now();
+    toolbox.search("a first query", 5).await.unwrap();
+    println!("\nThe first search of 10,000 tools builds the index, in {:.2?}.", start.elapsed());
+    let (mut searches, mut listings) = (Vec::new(), Vec::new());
+    for query in today::many::queries(data) {
+        let start = Instant::now();
+        black_box(toolbox.search(&query, 5).await.unwrap());
+        searches.push(start.elapsed());
+        let start = Instant::now();
+        black_box(old.list().await.unwrap());
+        listings.push(start.elapsed());
+    }
+    let [search, listing] = [searches, listings].map(|mut times| {
+        times.sort();
+        times[times.len() / 2]
+    });
+    let ratio = search.div_duration_f64(listing);
+    println!(
+        "The median search takes {search:.2?}: {ratio:.2} of the release's listing, {listing:.2?}."
+    );
 }

@@ -2,6 +2,7 @@
 
 #[path = "mod.rs"]
 pub mod common;
+pub mod many;
 pub mod round;
 
 use common::*;
