@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::{Arc, LazyLock};
 
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolResult, ClientJsonRpcMessage, JsonRpcResponse, ServerJsonRpcMessage, ServerResult,
+};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleClient};
 use serde_json::{Value, json};
@@ -133,5 +135,14 @@ impl Transport<RoleClient> for Pipes {
 
 fn read(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-    serde_json::from_slice(line).ok().or_else(|| Dropped::Invalid.stand_in(line))
+    let any = || serde_json::from_slice(line).ok();
+    usual_result(line).or_else(any).or_else(|| Dropped::Invalid.stand_in(line))
+}
+
+/// A tool's result with content. `rmcp` would first try it as each other kind of message.
+fn usual_result(line: &[u8]) -> Option<ServerJsonRpcMessage> {
+    let JsonRpcResponse::<CallToolResult> { id, result, .. } = serde_json::from_slice(line).ok()?;
+    let is_usual = !result.content.is_empty()
+        && result.result_type.as_ref().is_none_or(|kind| kind.is_complete());
+    is_usual.then(|| ServerJsonRpcMessage::response(ServerResult::CallToolResult(result), id))
 }
