@@ -65,7 +65,9 @@ pub use controls::{Controls, Power, ToolStatus};
 pub use conversation::Flow;
 pub use error::{BoxError, ToolError};
 pub use error_code::{ErrorCode, Guard};
-pub use format::{Answer, ExportError, Format, ParseFormatError, ReplyError, ReplyErrorKind, Stop};
+pub use format::{
+    Answer, ExportError, Format, JsonExport, ParseFormatError, ReplyError, ReplyErrorKind, Stop,
+};
 pub use guards::approval::Approval;
 pub use guards::breaker::{Breaker, BreakerStatus};
 pub use guards::budget::Budget;

@@ -22,7 +22,15 @@ async fn samples() -> Value {
         let searching = toolbox.clone().with_search(Search::new());
         let mut others = vec![searching.list().await.unwrap().export(format).unwrap()];
         others.push(
-            searching.list().await.unwrap().export_json(format).unwrap().get().parse().unwrap(),
+            searching
+                .list()
+                .await
+                .unwrap()
+                .export_json(format)
+                .unwrap()
+                .to_string()
+                .parse()
+                .unwrap(),
         );
         let wrapped = r#"{"name":"search_tools","arguments":{"query":"a list"}}"#;
         for call in [("search_tools", r#"{"query":"a list"}"#), ("call_tool", wrapped)] {

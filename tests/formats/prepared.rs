@@ -64,8 +64,8 @@ async fn parameters_come_as_declared_and_nested_objects_as_required() {
     ] {
         let tools = registry.toolbox(&Caller::anonymous()).only([name]).list().await.unwrap();
         for &format in Format::ALL {
-            assert_order(tools.export_json(format).unwrap().get(), order);
-            assert_order(tools.export_json_strict(format).unwrap().get(), order);
+            assert_order(&tools.export_json(format).unwrap().to_string(), order);
+            assert_order(&tools.export_json_strict(format).unwrap().to_string(), order);
         }
     }
 }
@@ -108,7 +108,10 @@ async fn the_text_says_the_same_as_the_value_or_fails_as_it_does() {
                 tools.export_json_strict_where_possible(format),
             ),
         ] {
-            let parsed = text.map(|text| text.get().parse().unwrap());
+            if let Ok(text) = &text {
+                assert_eq!(serde_json::to_string(text).unwrap(), text.to_string());
+            }
+            let parsed = text.map(|text| text.to_string().parse().unwrap());
             assert_eq!(parsed.map(with_sorted_required), value.map(with_sorted_required));
         }
     }

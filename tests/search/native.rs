@@ -41,7 +41,7 @@ async fn all_but_the_search_and_the_always_tools_are_deferred() {
         let expected = [&[("hello", false), (search, false)], &deferred[..]].concat();
         assert_eq!(loading(&tools.export(format).unwrap()), expected);
         let text = tools.export_json_strict(format).unwrap();
-        assert_eq!(loading(&text.get().parse().unwrap()), expected);
+        assert_eq!(loading(&text.to_string().parse().unwrap()), expected);
         let plain = tools.export_with(format, |name, _, _| name.to_owned()).unwrap();
         assert_eq!(plain, ["hello", "search_tools", "call_tool"]);
     }

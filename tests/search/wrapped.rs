@@ -29,7 +29,7 @@ async fn every_export_has_the_always_tools_and_two_more() {
     let offered = ["hello", "search_tools", "call_tool"];
     assert_eq!(tools.len(), 5);
     for &format in Format::ALL {
-        let text: Value = tools.export_json(format).unwrap().get().parse().unwrap();
+        let text: Value = tools.export_json(format).unwrap().to_string().parse().unwrap();
         for export in [tools.export(format).unwrap(), tools.export_strict(format).unwrap(), text] {
             let names: Vec<_> = declared(format, &export).into_iter().map(|tool| tool.0).collect();
             assert_eq!(names, offered, "{format}");

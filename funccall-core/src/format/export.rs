@@ -1,12 +1,13 @@
 //! Gathers tools' prepared entries into the `tools` field of a request.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::sync::Arc;
 
-use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::declare::Loading;
+use super::json_export::{Entries, JsonExport, Shape};
 use super::prepared::{Form, Offered};
 use super::strict_budget::StrictBudget;
 use super::{ExportError, Format};
@@ -42,7 +43,7 @@ impl Format {
                 Value::Array(vec![Value::from_iter([(key, list())])])
             }
             Gathering::List | Gathering::Group(_) => list(),
-            Gathering::Prompt(write) => json!(prompt(write, &entries)),
+            Gathering::Prompt(write) => prompt(write, &entries).into(),
         })
     }
 
@@ -50,17 +51,14 @@ impl Format {
         self,
         tools: &[Offered<'_>],
         strict: Strict,
-    ) -> Result<Box<RawValue>, ExportError> {
-        let entries: Vec<&Box<RawValue>> = self.entries(tools, strict)?;
-        // Raw values are copied as they are, and not parsed again.
-        let text = match self.wire().gathering() {
-            Gathering::Group(key) if !entries.is_empty() => {
-                to_raw_value(&[BTreeMap::from([(key, entries)])])
-            }
-            Gathering::List | Gathering::Group(_) => to_raw_value(&entries),
-            Gathering::Prompt(write) => to_raw_value(&prompt(write, &entries)),
-        };
-        text.map_err(ExportError::unwritable)
+    ) -> Result<JsonExport, ExportError> {
+        let entries: Vec<&Arc<RawValue>> = self.entries(tools, strict)?;
+        let list = || Entries(entries.iter().copied().cloned().collect());
+        Ok(JsonExport(match self.wire().gathering() {
+            Gathering::Group(key) if !entries.is_empty() => Shape::Group(key, list()),
+            Gathering::List | Gathering::Group(_) => Shape::List(list()),
+            Gathering::Prompt(write) => Shape::Prompt(Arc::new(prompt(write, &entries).into())),
+        }))
     }
 
     /// Hands each tool's name, description and schema to `make`, with no provider's wrapping.

@@ -18,6 +18,7 @@ mod gemini_stream;
 mod hermes;
 mod hermes_calls;
 mod history;
+mod json_export;
 mod mcp;
 mod media;
 mod members;
@@ -53,6 +54,7 @@ pub use self::error::{ExportError, ParseFormatError, ReplyError, ReplyErrorKind}
 use self::export::Gathering;
 pub(crate) use self::export::Strict;
 pub(crate) use self::found::{Found, Route, Searched};
+pub use self::json_export::JsonExport;
 use self::outline::CallMark;
 pub(crate) use self::prepared::{Offered, Prepared};
 pub(crate) use self::reply::Reply;

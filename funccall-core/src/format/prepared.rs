@@ -1,7 +1,7 @@
 //! A tool's exports. Each is made on first use and kept with the tool, which never changes, so
 //! nothing here can go stale.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -16,13 +16,13 @@ use crate::schema::export::{self, Required};
 #[derive(Default)]
 pub(crate) struct Prepared {
     by_format: [OnceLock<Box<InFormat>>; Format::ALL.len()],
-    as_match: Slot<Box<RawValue>>,
+    as_match: Slot<Arc<RawValue>>,
 }
 
 #[derive(Default)]
 pub(super) struct InFormat {
     values: Slots<Value>,
-    texts: Slots<Box<RawValue>>,
+    texts: Slots<Arc<RawValue>>,
     bare_schema: Slot<Value>,
 }
 
@@ -60,7 +60,7 @@ impl Form for Value {
     }
 }
 
-impl Form for Box<RawValue> {
+impl Form for Arc<RawValue> {
     const REQUIRED: Required = Required::AsWritten;
 
     fn slots(all: &InFormat) -> &Slots<Self> {
@@ -68,7 +68,7 @@ impl Form for Box<RawValue> {
     }
 
     fn new(entry: Value, parameters: &[String]) -> Result<Self, ExportError> {
-        order::to_text(&entry, parameters).map_err(ExportError::unwritable)
+        order::to_text(&entry, parameters).map(Arc::from).map_err(ExportError::unwritable)
     }
 }
 

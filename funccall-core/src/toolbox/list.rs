@@ -2,11 +2,10 @@ use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::format::{Offered, Strict};
 use crate::tool::Tool;
-use crate::{ExportError, Format, Search, ToolError, ToolInfo, Toolbox};
+use crate::{ExportError, Format, JsonExport, Search, ToolError, ToolInfo, Toolbox};
 
 impl Toolbox {
     /// The tools that this caller may use, in order of name.
@@ -95,12 +94,10 @@ impl ToolList {
     /// unless your app turns on `serde_json`'s `preserve_order`.
     ///
     /// ```
-    /// use serde_json::value::RawValue;
-    ///
     /// #[derive(serde::Serialize)]
     /// struct Request<'a> {
     ///     model: &'a str,
-    ///     tools: Box<RawValue>,
+    ///     tools: funccall::JsonExport,
     /// }
     ///
     /// # fn show(tools: funccall::ToolList) -> Result<(), funccall::BoxError> {
@@ -111,7 +108,7 @@ impl ToolList {
     ///
     /// # Errors
     /// As for [`export`](Self::export).
-    pub fn export_json(&self, format: Format) -> Result<Box<RawValue>, ExportError> {
+    pub fn export_json(&self, format: Format) -> Result<JsonExport, ExportError> {
         format.export_json(&self.offered_in(format)?, Strict::Off)
     }
 
@@ -119,7 +116,7 @@ impl ToolList {
     ///
     /// # Errors
     /// As for [`export_strict`](Self::export_strict).
-    pub fn export_json_strict(&self, format: Format) -> Result<Box<RawValue>, ExportError> {
+    pub fn export_json_strict(&self, format: Format) -> Result<JsonExport, ExportError> {
         format.export_json(&self.offered_in(format)?, Strict::On)
     }
 
@@ -131,7 +128,7 @@ impl ToolList {
     pub fn export_json_strict_where_possible(
         &self,
         format: Format,
-    ) -> Result<Box<RawValue>, ExportError> {
+    ) -> Result<JsonExport, ExportError> {
         format.export_json(&self.offered_in(format)?, Strict::WherePossible)
     }
 
