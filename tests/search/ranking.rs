@@ -81,6 +81,9 @@ async fn a_search_follows_permissions_narrowing_changes_and_switches() {
     let ann = registry.toolbox(&user("ann", &["refund"]));
     assert_eq!(found(&ann, "order").await, ["refund"]);
     assert_eq!(found(&ann, "purge").await, [""; 0]);
+    let stranger = registry.toolbox(&Caller::anonymous().with_permissions(["refund"]));
+    assert_eq!(found(&stranger, "order").await, [""; 0]);
+    assert_eq!(found(&ann.only_tagged(["none"]), "order").await, [""; 0]);
     assert_eq!(found(&ann.only(["hello"]), "order").await, [""; 0]);
 
     registry.add(bare("order", "Place one.").public().build()).unwrap();

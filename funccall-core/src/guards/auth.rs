@@ -2,6 +2,8 @@
 //!
 //! Every tool has it, so it is part of `ToolInfo` and has no field in `Guards`.
 
+use std::ops::Range;
+
 use super::CallRef;
 use super::changes::{Changes, Risk};
 use crate::access::Rule;
@@ -55,6 +57,46 @@ pub(crate) async fn decide(
         None => answers.next() == Some(true),
     };
     Ok(needs.iter().map(answer).collect())
+}
+
+/// The access of many tools, by position, to decide by permissions alone.
+///
+/// Each tool has its own far apart in memory, and fetching thousands of those would be most of a
+/// search's time. So the usual kind, one permission, is copied into a single text.
+pub(crate) struct AccessList {
+    permissions: String,
+    entries: Vec<Listed>,
+}
+
+enum Listed {
+    Permission(Range<usize>),
+    Other(Access),
+}
+
+impl AccessList {
+    pub(crate) fn new<'a>(all: impl Iterator<Item = &'a Access>) -> Self {
+        let mut permissions = String::new();
+        let list = |access: &Access| match &access.0 {
+            Rule::All(names) if names.len() == 1 => {
+                let start = permissions.len();
+                permissions.push_str(&names[0]);
+                Listed::Permission(start..permissions.len())
+            }
+            _ => Listed::Other(access.clone()),
+        };
+        let entries = all.map(list).collect();
+        Self { permissions, entries }
+    }
+
+    #[inline]
+    pub(crate) fn permits(&self, caller: &Caller, position: usize) -> bool {
+        match &self.entries[position] {
+            Listed::Permission(name) => {
+                caller.is_signed_in() && caller.has_permission(&self.permissions[name.clone()])
+            }
+            Listed::Other(access) => is_permitted(caller, access),
+        }
+    }
 }
 
 /// The step, where there is no policy to wait for.

@@ -58,14 +58,14 @@ pub(crate) struct Index {
 }
 
 struct Posting {
-    tool: usize,
+    tool: u32,
     weight: f32,
 }
 
 impl Index {
     pub(crate) fn new<'a>(documents: impl Iterator<Item = &'a Document>) -> Self {
         let mut index = Self::default();
-        for (tool, Document(terms)) in documents.enumerate() {
+        for (tool, Document(terms)) in (0..).zip(documents) {
             index.lengths.push(terms.iter().map(|(_, weight)| f64::from(*weight)).sum());
             for (term, weight) in terms {
                 let posting = Posting { tool, weight: *weight };
@@ -107,13 +107,13 @@ impl Index {
         }
         let mut scores = vec![0.0; self.lengths.len()];
         for postings in wanted.iter().filter_map(|term| self.postings.get(term.as_str())) {
-            let postings = postings.iter().filter(|posting| is_candidate[posting.tool]);
+            let postings = postings.iter().filter(|posting| is_candidate[posting.tool as usize]);
             let having = postings.clone().count() as f64;
             let rarity = (1.0 + (count - having + 0.5) / (having + 0.5)).ln();
             for Posting { tool, weight } in postings {
-                let weight = f64::from(*weight);
-                let damping = K1 * (1.0 - B + B * self.lengths[*tool] / usual_length);
-                scores[*tool] += rarity * weight * (K1 + 1.0) / (weight + damping);
+                let (tool, weight) = (*tool as usize, f64::from(*weight));
+                let damping = K1 * (1.0 - B + B * self.lengths[tool] / usual_length);
+                scores[tool] += rarity * weight * (K1 + 1.0) / (weight + damping);
             }
         }
         scores

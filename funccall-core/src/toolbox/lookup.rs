@@ -59,16 +59,26 @@ impl Toolbox {
         };
         let (backends, deadline) = (self.registry.backends(), self.scope.deadline);
         let controls = contain(deadline, backends.controls()).await.map_err(late)??;
-        let is_on = |tool: &Tool| {
-            tool.is_standing() && controls.switch_on(&tool.info, self.caller().tenant()).is_none()
+        let tenant = self.caller().tenant();
+        let is_offered = |tool: &Tool| {
+            self.includes(&tool.info)
+                && tool.is_standing()
+                && controls.switch_on(&tool.info, tenant).is_none()
         };
-        let (mut positions, mut needs) = (Vec::new(), Vec::new());
-        for (position, tool) in listing.tools.iter().enumerate() {
-            if self.includes(&tool.info) && wanted(tool) && is_on(tool) {
-                positions.push(position);
-                needs.push(Need::of(&tool.info));
-            }
+        // A look at each of thousands of tools is slow, so it is spared where it can find nothing.
+        let may_lack_any = self.is_narrowed() || controls.has_switches_for(tenant);
+        let mut positions: Vec<_> = (0..listing.tools.len()).collect();
+        positions.retain(|position| {
+            let tool = &listing.tools[*position];
+            let needs_a_look = may_lack_any || listing.is_imported[*position];
+            wanted(tool) && (!needs_a_look || is_offered(tool))
+        });
+        if backends.policy.is_none() {
+            positions.retain(|position| listing.access.permits(self.caller(), *position));
+            return Ok(positions);
         }
+        let needs: Vec<_> =
+            positions.iter().map(|position| Need::of(&listing.tools[*position].info)).collect();
         let decision = auth::decide(backends, &self.scope, &needs);
         let mut answers = contain(deadline, decision).await.map_err(late)??.into_iter();
         positions.retain(|_| answers.next() == Some(true));

@@ -27,6 +27,10 @@ impl Toolbox {
         self.clone().with(|scope| scope.only_tagged.push(tags))
     }
 
+    pub(super) fn is_narrowed(&self) -> bool {
+        self.scope.only.is_some() || !self.scope.only_tagged.is_empty()
+    }
+
     /// Whether the tool is left after every narrowing.
     #[inline]
     pub(super) fn includes(&self, tool: &ToolInfo) -> bool {

@@ -53,6 +53,11 @@ impl View {
         self.for_everyone.iter().chain(own).find(|disabled| disabled.switch.target.covers(tool))
     }
 
+    pub(crate) fn has_switches_for(&self, tenant: Option<&str>) -> bool {
+        !self.for_everyone.is_empty()
+            || tenant.is_some_and(|name| self.by_tenant.contains_key(name))
+    }
+
     /// Every switch that is off, oldest first.
     pub(crate) fn switches(&self) -> impl Iterator<Item = Disabled> {
         self.record.switches()
