@@ -3,6 +3,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::digest::Digest;
+use crate::permissions::Permissions;
 use crate::{ErrorCode, Per, ToolError};
 
 /// Who is asking. It comes from your own sign-in, never from the model, so it is not
@@ -23,8 +24,7 @@ struct Identity {
     id: String,
     signed_in: bool,
     tenant: Option<String>,
-    /// Hashed, since a listing or a search asks about each of thousands of tools.
-    permissions: foldhash::HashSet<String>,
+    permissions: Permissions,
     plan: Option<String>,
     rate_limit_key: String,
     own_bucket: OnceLock<u128>,
@@ -54,8 +54,9 @@ impl Caller {
     /// Adds permissions. They are compared exactly: there are no wildcards.
     #[must_use]
     pub fn with_permissions(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let names = names.into_iter().map(|name| name.as_ref().to_owned());
-        self.change(|identity| identity.permissions.extend(names))
+        self.change(|identity| {
+            names.into_iter().for_each(|name| identity.permissions.insert(name.as_ref()));
+        })
     }
 
     /// Names the caller's [`Plan`](crate::Plan). An empty name is no plan. A caller with none has
@@ -95,15 +96,14 @@ impl Caller {
     }
 
     /// Whether the caller was given this permission. A [`Policy`](crate::Policy) is not asked.
+    #[inline]
     pub fn has_permission(&self, name: &str) -> bool {
         self.0.permissions.contains(name)
     }
 
     /// The permissions that the caller was given, in order of name.
     pub fn permissions(&self) -> impl Iterator<Item = &str> {
-        let mut names: Vec<_> = self.0.permissions.iter().map(String::as_str).collect();
-        names.sort_unstable();
-        names.into_iter()
+        self.0.permissions.sorted().into_iter()
     }
 
     fn change(mut self, change: impl FnOnce(&mut Identity)) -> Self {

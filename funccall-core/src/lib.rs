@@ -33,6 +33,7 @@ mod observe;
 mod output;
 mod page;
 mod per;
+mod permissions;
 mod plan;
 mod policy;
 mod rate;

@@ -218,3 +218,13 @@ async fn a_policy_that_cannot_decide_closes_the_tool() {
     }
     assert_eq!(runs.count(), 0);
 }
+
+#[test]
+fn a_caller_holds_each_permission_whole_and_once() {
+    let many = (0..1000).map(|number| format!("é{number}"));
+    let caller = user("ann", &["b", "ab", "b"]).with_permissions(many.clone());
+    assert!(many.clone().all(|name| caller.has_permission(&name)));
+    assert!(!["", "a", "bab", "é", "é1000"].iter().any(|name| caller.has_permission(name)));
+    assert_eq!(caller.permissions().take(3).collect::<Vec<_>>(), ["ab", "b", "é0"]);
+    assert_eq!(caller.permissions().count(), 1002);
+}
