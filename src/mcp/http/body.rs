@@ -12,7 +12,8 @@ use rmcp::ErrorData;
 use super::response::{Response, protocol_error};
 use crate::mcp::request::RawArguments;
 use crate::mcp::server::{Server, fault};
-use crate::mcp::wire::{Message, Unreadable, holds_mark};
+use crate::mcp::wire::mirror::holds_mark;
+use crate::mcp::wire::{Message, Unreadable};
 
 /// A message that may go on to `rmcp`.
 pub(super) struct Posted {

@@ -9,9 +9,8 @@
 mod lines;
 mod members;
 mod message;
-mod mirror;
+pub(crate) mod mirror;
 mod scan;
 
 pub(crate) use self::lines::{Line, Lines};
 pub(crate) use self::message::{Message, Unreadable};
-pub(crate) use self::mirror::holds_mark;
