@@ -19,8 +19,6 @@ pub struct ToolInfo {
     /// The app's own code may call the fn, with no guards.
     pub(crate) is_direct: bool,
     pub(crate) guards: Vec<String>,
-    /// The schema came from Rust types, not from the app at run time.
-    pub(crate) is_derived: bool,
 }
 
 /// What a tool says that a run does to the world.
@@ -38,6 +36,11 @@ impl Effects {
 }
 
 impl ToolInfo {
+    /// Whether the schema came from Rust types, not from the app at run time.
+    pub(crate) fn is_derived(&self) -> bool {
+        self.contract.source().reading.is_derived
+    }
+
     /// The name that calls use.
     pub fn name(&self) -> &str {
         &self.name

@@ -40,7 +40,7 @@ pub(crate) fn excerpt_of(text: &str, chars: usize) -> Cow<'_, str> {
 }
 
 /// Escapes what JSON allows raw in a string, but a terminal or a line reader acts on.
-pub(crate) fn inert_json(json: String) -> String {
+pub fn inert_json(json: String) -> String {
     if !json.contains(is_disruptive) {
         return json;
     }

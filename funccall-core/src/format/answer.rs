@@ -33,9 +33,6 @@ pub(crate) struct Room {
 pub struct Answer<'a> {
     call: &'a Call,
     pub(super) found: &'a Found,
-    pub(super) address: &'a Value,
-    pub(super) name: &'a str,
-    pub(super) caller: &'a Value,
     pub(super) result: Result<&'a Output, &'a ToolError>,
     pub(super) parts: Vec<Part>,
     pub(super) is_plain: bool,
@@ -62,17 +59,7 @@ impl<'a> Answer<'a> {
                 vec![Part::Text { text: error.to_json_with(&message) }]
             }
         };
-        Self {
-            call,
-            found,
-            address: &found.address,
-            name: found.name_in_history.as_ref().unwrap_or(&found.name),
-            caller: &found.caller,
-            result,
-            parts,
-            is_plain: room.plain,
-            is_cut,
-        }
+        Self { call, found, result, parts, is_plain: room.plain, is_cut }
     }
 
     /// The call, under the tool's real name and with the provider's id.
@@ -107,6 +94,11 @@ impl<'a> Answer<'a> {
             [only] => only.as_text().into(),
             parts => parts.iter().map(Part::as_text).collect::<Vec<_>>().join("\n"),
         }
+    }
+
+    /// The tool's name as the history has it.
+    pub(super) fn name(&self) -> &'a str {
+        self.found.name_in_history.as_ref().unwrap_or(&self.found.name)
     }
 
     /// The result as JSON, unless it is content or was cut.

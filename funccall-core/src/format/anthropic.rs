@@ -130,7 +130,7 @@ impl Wire for Anthropic {
             let text = |text: Cow<'_, str>| json!({"type": "text", "text": text});
             let blocks = answer.tool_references().or_else(|| answer.blocks(text, media));
             let content = blocks.map_or_else(|| answer.text().into(), Value::Array);
-            json!({"type": "tool_result", "tool_use_id": answer.address, "content": content, "is_error": answer.result.is_err()})
+            json!({"type": "tool_result", "tool_use_id": answer.found.address, "content": content, "is_error": answer.result.is_err()})
         };
         vec![json!({"role": "user", "content": answers.iter().map(block).collect::<Value>()})]
     }

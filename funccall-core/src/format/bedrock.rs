@@ -107,7 +107,7 @@ impl Wire for Bedrock {
                 let text = Some(answer.text()).filter(|text| !text.trim().is_empty());
                 vec![json!({"text": text.as_deref().unwrap_or("(no output)")})]
             });
-            let mut result = json!({"toolUseId": answer.address, "content": content});
+            let mut result = json!({"toolUseId": answer.found.address, "content": content});
             if !answer.is_plain {
                 result["status"] = if answer.result.is_ok() { "success" } else { "error" }.into();
             }

@@ -50,6 +50,13 @@ pub(crate) enum Loading {
     NativeSearch,
 }
 
+impl Loading {
+    /// Whether it is one of the app's tools, and not one that `Search` adds.
+    pub(crate) fn is_real(self) -> bool {
+        matches!(self, Self::Upfront | Self::Deferred)
+    }
+}
+
 /// The way in which a tool is to be declared.
 #[derive(Clone, Copy)]
 pub(super) struct Style {

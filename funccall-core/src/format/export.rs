@@ -6,7 +6,6 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::declare::Loading;
 use super::json_export::{Entries, JsonExport, Shape};
 use super::prepared::{Form, Offered};
 use super::strict_budget::StrictBudget;
@@ -86,8 +85,7 @@ impl Format {
         let mut entries = Vec::with_capacity(tools.len());
         for tool in tools {
             // What `call_tool` carries is free-form, and a search gains nothing from being strict.
-            let is_real = matches!(tool.loading, Loading::Upfront | Loading::Deferred);
-            let tries_strict = strict != Strict::Off && is_real;
+            let tries_strict = strict != Strict::Off && tool.loading.is_real();
             let as_strict = match tries_strict.then(|| tool.entry::<F>(self, true)) {
                 Some(Err(error)) if strict == Strict::On => return Err(error),
                 outcome => outcome.and_then(Result::ok),

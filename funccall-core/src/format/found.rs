@@ -91,11 +91,26 @@ impl Found {
         tool: Option<&ToolInfo>,
         settings: &Settings,
     ) -> Call {
+        self.settle_arguments(format, tool, settings);
+        let name = tool.map_or(self.name.as_str(), ToolInfo::name);
+        let mut call = Call::new(name, std::mem::take(&mut self.arguments));
+        call.id = self.provider_id.take();
+        call.carried = self.carried.take();
+        call
+    }
+
+    /// Names renamed parameters back, and types the bare values that Hermes may send.
+    pub(super) fn settle_arguments(
+        &mut self,
+        format: Option<Format>,
+        tool: Option<&ToolInfo>,
+        settings: &Settings,
+    ) {
         if let Some(repair) = self.repair.filter(|_| !settings.convert_arguments) {
             self.refusal.get_or_insert_with(|| parse::refuse_repair(repair));
         }
         let text = std::mem::take(&mut self.arguments);
-        let arguments = match self.untyped.take() {
+        self.arguments = match self.untyped.take() {
             Some(pairs) => {
                 let schema =
                     tool.map_or(&Value::Bool(true), |tool| tool.contract.source().enforced());
@@ -106,10 +121,6 @@ impl Found {
                 .and_then(|tool| with_real_names(&text, format, tool.contract.source(), settings))
                 .unwrap_or(text),
         };
-        let mut call = Call::new(tool.map_or(self.name.as_str(), ToolInfo::name), arguments);
-        call.id = self.provider_id.take();
-        call.carried = self.carried.take();
-        call
     }
 }
 

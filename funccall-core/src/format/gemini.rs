@@ -135,9 +135,9 @@ fn response(answer: &Answer<'_>) -> Value {
         }
         Err(_) => serde_json::from_str(&prose).unwrap_or_default(),
     };
-    let mut fields = json!({"name": answer.name, "response": response});
-    if answer.address.is_string() {
-        fields["id"] = answer.address.clone();
+    let mut fields = json!({"name": answer.name(), "response": response});
+    if answer.found.address.is_string() {
+        fields["id"] = answer.found.address.clone();
     }
     if !media.is_empty() {
         let inline =

@@ -67,9 +67,9 @@ impl Wire for Mcp {
                 if error.code() == ErrorCode::UnknownTool
                     && matches!(answer.found.route, Route::Direct) =>
             {
-                json!({"jsonrpc": "2.0", "id": answer.address, "error": {"code": INVALID_PARAMS, "message": error.message()}})
+                json!({"jsonrpc": "2.0", "id": answer.found.address, "error": {"code": INVALID_PARAMS, "message": error.message()}})
             }
-            _ => json!({"jsonrpc": "2.0", "id": answer.address, "result": result(answer)}),
+            _ => json!({"jsonrpc": "2.0", "id": answer.found.address, "result": result(answer)}),
         };
         answers.iter().map(response).collect()
     }

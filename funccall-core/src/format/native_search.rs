@@ -117,7 +117,7 @@ impl Answer<'_> {
     /// The item that answers a Responses `tool_search_call`. It has no room for an error's words.
     pub(super) fn search_output(&self) -> Option<Value> {
         self.found.is_search_item.then(|| {
-            json!({"type": "tool_search_output", "call_id": self.address, "execution": "client", "status": "completed", "tools": self.loads()})
+            json!({"type": "tool_search_output", "call_id": self.found.address, "execution": "client", "status": "completed", "tools": self.loads()})
         })
     }
 

@@ -74,9 +74,9 @@ impl Wire for Ollama {
     fn write(&self, answers: &[Answer<'_>]) -> Vec<Value> {
         let message = |answer: &Answer<'_>| {
             let mut message =
-                json!({"role": "tool", "tool_name": answer.name, "content": answer.text()});
-            if answer.address.is_string() {
-                message["tool_call_id"] = answer.address.clone();
+                json!({"role": "tool", "tool_name": answer.name(), "content": answer.text()});
+            if answer.found.address.is_string() {
+                message["tool_call_id"] = answer.found.address.clone();
             }
             message
         };

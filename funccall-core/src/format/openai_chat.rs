@@ -147,7 +147,7 @@ impl Wire for OpenAiChat {
         let message = |answer: &Answer<'_>| {
             envelope::object([
                 ("role", "tool".into()),
-                ("tool_call_id", answer.address.clone()),
+                ("tool_call_id", answer.found.address.clone()),
                 ("content", answer.text().into()),
             ])
         };

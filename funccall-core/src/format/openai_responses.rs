@@ -123,9 +123,9 @@ impl Wire for OpenAiResponses {
         let item = |answer: &Answer<'_>| {
             let blocks = answer.blocks(|text| json!({"type": "input_text", "text": text}), media);
             let output = blocks.map_or_else(|| answer.text().into(), Value::Array);
-            let mut item = json!({"type": "function_call_output", "call_id": answer.address, "output": output});
-            if !answer.caller.is_null() {
-                item["caller"] = answer.caller.clone();
+            let mut item = json!({"type": "function_call_output", "call_id": answer.found.address, "output": output});
+            if !answer.found.caller.is_null() {
+                item["caller"] = answer.found.caller.clone();
             }
             item
         };

@@ -16,7 +16,7 @@ impl Found {
     /// Puts the inner call in this one's place, or refuses this one and says why.
     pub(crate) fn unwrap_as(&mut self, wrapper: &ToolInfo, settings: &Settings) {
         self.route = Route::Spelling;
-        self.type_arguments(wrapper, settings);
+        self.settle_arguments(None, Some(wrapper), settings);
         let inner = split(&self.arguments, settings)
             .or_else(|| split(&repaired(&self.arguments, settings)?, settings));
         let Some((name, arguments)) = inner else {
@@ -35,15 +35,9 @@ impl Found {
     /// The arguments as `tool`'s schema wants them, unless this call is refused or has to be.
     pub(crate) fn read_as(&mut self, tool: &ToolInfo, settings: &Settings) -> Option<Value> {
         self.route = Route::Spelling;
-        self.type_arguments(tool, settings);
+        self.settle_arguments(None, Some(tool), settings);
         let arguments = serde_json::from_str(&self.tidy(tool, settings)?);
         arguments.map_err(|error| self.refusal = Some(ToolError::invalid_arguments(error))).ok()
-    }
-
-    /// Hermes may send bare values, whose types only a schema can tell.
-    fn type_arguments(&mut self, tool: &ToolInfo, settings: &Settings) {
-        let call = self.take_call(None, Some(tool), settings);
-        (self.arguments, self.provider_id, self.carried) = (call.arguments, call.id, call.carried);
     }
 
     fn tidy(&mut self, tool: &ToolInfo, settings: &Settings) -> Option<String> {

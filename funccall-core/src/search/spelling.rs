@@ -68,7 +68,6 @@ impl Spelling {
             tags: BTreeSet::new(),
             is_direct: false,
             guards: Vec::new(),
-            is_derived: false,
         };
         Self { info, prepared: Prepared::default() }
     }

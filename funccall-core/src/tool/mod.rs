@@ -109,7 +109,6 @@ impl Tool {
             tags: spec.tags,
             is_direct: spec.is_direct,
             guards: guards.words(),
-            is_derived: spec.reading.is_derived,
         };
         let is_audited_first = home.backends.audit.is_some() && !info.is_read_only();
         let guards_effects = guards.any_in(Stage::Effects) || is_audited_first;

@@ -78,7 +78,7 @@ impl ToolList {
         format: Format,
     ) -> Result<Vec<Offered<'a>>, ExportError> {
         let clashes = |tool: &&Offered<'_>| {
-            matches!(tool.loading, Loading::Upfront | Loading::Deferred)
+            tool.loading.is_real()
                 && matches!(&*format.exported_name(tool.info.name()), SEARCH_NAME | CALL_NAME)
         };
         match self.search.as_ref().and_then(|_| offered.iter().find(clashes)) {

@@ -1,8 +1,9 @@
 //! What went wrong with a connection or a call, and the upstream's text made safe to repeat.
 
 use std::error::Error;
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
+use funccall_core::__private::inert_json;
 use rmcp::service::{ClientInitializeError, ServiceError};
 use rmcp::transport::streamable_http_client::StreamableHttpError;
 
@@ -37,7 +38,8 @@ pub(super) enum Kind {
 
 impl Fault {
     pub(super) fn new(kind: Kind, reason: impl Into<String>, cause: impl Display) -> Self {
-        Self { kind, reason: reason.into(), cause: one_line(&cause.to_string(), CAUSE_CHARS) }
+        let cause = inert_json(cause.to_string().chars().take(CAUSE_CHARS).collect());
+        Self { kind, reason: reason.into(), cause }
     }
 
     pub(super) fn unreachable(cause: impl Display) -> Self {
@@ -136,20 +138,7 @@ pub(super) fn quote(text: &str, chars: usize) -> String {
         Some((at, _)) => (&text[..at], "…"),
         None => (text, ""),
     };
-    one_line(&serde_json::Value::from(format!("{kept}{cut}")).to_string(), usize::MAX)
-}
-
-/// Escapes controls, line separators and the marks that reorder text.
-fn one_line(text: &str, chars: usize) -> String {
-    let mut line = String::new();
-    for c in text.chars().take(chars) {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            let _ = write!(line, "\\u{:04x}", u32::from(c));
-        } else {
-            line.push(c);
-        }
-    }
-    line
+    inert_json(serde_json::Value::from(format!("{kept}{cut}")).to_string())
 }
 
 /// `name`, or a stand-in if it could hold a sentence.

@@ -56,7 +56,7 @@ impl<'a> Binding<'a> {
         let direct = self.spellings.likely.iter().flat_map(|spelling| self.digests(spelling).all());
         let direct = try_join_all(direct.map(|digest| self.read(digest)));
         let pointers = self.digests(&self.spellings.shortest).all();
-        let pointers = pointers.filter(|_| self.parties.tool.is_derived);
+        let pointers = pointers.filter(|_| self.parties.tool.is_derived());
         let pointed_to = try_join_all(pointers.map(|digest| self.follow(digest)));
         let (direct, pointed_to) = tokio::try_join!(direct, pointed_to)?;
         // An older release may have stored several. Then a rejection outweighs the others.

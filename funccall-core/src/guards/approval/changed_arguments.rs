@@ -36,7 +36,7 @@ pub(super) fn apply(
     // Compared after conversion, so that no other spelling of a name or a value gets by.
     let settled = |text: &str| {
         let mut arguments = contract.canonical(text, settings)?;
-        if tool.is_derived && !contract.source().reading.has_null_default {
+        if tool.is_derived() && !contract.source().reading.has_null_default {
             contract.drop_defaults(&mut arguments);
         }
         members(&arguments.to_string(), settings.max_depth)

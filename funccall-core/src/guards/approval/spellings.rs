@@ -22,7 +22,7 @@ impl Spellings {
     pub(super) fn of(tool: &ToolInfo, sent: &Json) -> Self {
         let as_sent = sent.to_string();
         // A run-time tool gets the JSON itself, and to it `null` may mean "clear this field".
-        if !tool.is_derived {
+        if !tool.is_derived() {
             return Self { shortest: as_sent.clone(), likely: vec![as_sent.clone()], as_sent };
         }
         let mut shortest = sent.clone();

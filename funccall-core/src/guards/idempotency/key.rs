@@ -80,7 +80,7 @@ impl RunOnce {
             record,
             other_digest: digests.other,
             arguments,
-            null_is_a_value: !tool.is_derived,
+            null_is_a_value: !tool.is_derived(),
         }))
     }
 }
