@@ -1,19 +1,24 @@
 //! Rewrites a tool's schema into a provider's dialect. Whatever is left out is still enforced
 //! when a call arrives.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+mod object;
+mod plain;
+mod recursion;
+
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+pub(crate) use self::plain::plain;
 use super::conjoin::conjoin;
-use super::dialect::{Dialect, Optional, Recursion};
-use super::merge::{fold_constants, keywords, merge, take_branches};
-use super::place::{Keywords, Place};
+use super::dialect::{Dialect, Optional};
+use super::merge::{fold_constants, keywords, take_branches};
+use super::place::Keywords;
 use super::reshape::{self, CONSTRAINTS, FURTHER_RULES, has_type};
 use super::root::{self, Rename};
 use super::source::Source;
-use super::vet::{IN_PLACE, has_reference};
-use super::{close, describe, for_each_subschema, mend, null, reaches_itself, resolve};
+use super::vet::IN_PLACE;
+use super::{close, describe, for_each_subschema, resolve};
 
 /// Writing references out can multiply a schema. These bound the result.
 const MOST_NODES: usize = 50_000;
@@ -26,23 +31,6 @@ pub(crate) struct Inexpressible {
 }
 
 type Rewritten<T = Keywords> = Result<T, Inexpressible>;
-
-/// The schema for a reader that takes all of JSON Schema.
-pub(crate) fn plain(source: &Source) -> Value {
-    fn quieten(schema: &mut Value) {
-        if let Some(node) = schema.as_object_mut() {
-            reshape::drop_machine_bounds(node);
-            for_each_subschema(node, |_, inner| quieten(inner));
-        }
-    }
-    let mut schema = source.enforced().clone();
-    if source.reading.is_derived {
-        quieten(&mut schema);
-    } else if mend::draft_of(&schema) == jsonschema::Draft::Draft4 {
-        mend::leave_draft_4(&mut schema);
-    }
-    schema
-}
 
 /// A schema in a dialect.
 pub(crate) struct Exported {
@@ -244,68 +232,6 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    /// Whether the target of `reference` leads back to itself. If so, it gets a definition's name.
-    fn is_recursive(&mut self, reference: &str) -> bool {
-        if !self.recursive.contains_key(reference) {
-            let start = resolve(self.root, reference);
-            let name = start.filter(|start| reaches_itself(self.root, start)).map(|_| {
-                let last = reference.rsplit('/').next().unwrap_or("");
-                let name: String =
-                    last.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').collect();
-                let is_taken = name.is_empty()
-                    || self.recursive.values().flatten().any(|taken| *taken == name);
-                if is_taken { format!("{name}_{}", self.recursive.len()) } else { name }
-            });
-            self.recursive.insert(reference.into(), name);
-        }
-        self.recursive[reference].is_some()
-    }
-
-    /// A recursive reference that is not yet in `done`, and its name. A dialect that describes
-    /// recursion in words has no definitions.
-    fn next_definition(&self, done: &Keywords) -> Option<(String, String)> {
-        let all = self
-            .recursive
-            .iter()
-            .filter_map(|(reference, name)| Some((reference.clone(), name.clone()?)));
-        all.filter(|_| self.dialect.recursion != Recursion::Described)
-            .find(|(_, name)| !done.contains_key(name))
-    }
-
-    /// Rewrites a recursive reference, in the way that the dialect allows.
-    fn reference(&mut self, mut schema: Keywords) -> Rewritten {
-        let reference = schema["$ref"].as_str().unwrap_or_default().to_owned();
-        let name = self.recursive.get(&reference).cloned().flatten().unwrap_or_default();
-        let mut out: Keywords = schema.remove_entry("description").into_iter().collect();
-        let pointer = json!({"$ref": format!("#/$defs/{name}")});
-        match self.dialect.recursion {
-            Recursion::Refused => {
-                return Err(self.fail("strict mode cannot express a recursive type"));
-            }
-            Recursion::Described => {
-                let target = resolve(self.root, &reference).unwrap_or(&Value::Null);
-                // Each type is spelt out once on the way down.
-                if !self.unrolled.contains(&name) {
-                    merge(&mut out, &keywords(target));
-                    describe(&mut out, &format!("({name})"));
-                    self.unrolled.push(name);
-                    let rewritten = self.node(out);
-                    self.unrolled.pop();
-                    return rewritten;
-                }
-                out.extend(target.get("type").map(|types| ("type".into(), types.clone())));
-                describe(
-                    &mut out,
-                    &format!("(a nested {name}, with the same shape as the one around it)"),
-                );
-            }
-            _ if out.is_empty() => out = keywords(&pointer),
-            // A reference takes no keyword beside it.
-            _ => drop(out.insert("anyOf".into(), json!([pointer]))),
-        }
-        Ok(out)
-    }
-
     /// Rewrites a union as `anyOf`. The `shared` keywords, which stood beside it, move into the
     /// branches, except for the description and the default.
     fn union(&mut self, mut shared: Keywords, branches: Vec<Value>) -> Rewritten {
@@ -331,84 +257,6 @@ impl Rewriter<'_> {
         let mut out = self.constraints(default, out)?;
         out.insert("anyOf".into(), all.into());
         Ok(out)
-    }
-
-    /// Moves `properties` and `required` from `schema` to `out`, and rewrites each property.
-    fn object(&mut self, schema: &mut Keywords, out: &mut Keywords) -> Rewritten<()> {
-        let is_map = ["additionalProperties", "patternProperties"]
-            .iter()
-            .any(|k| schema.get(*k).is_some_and(|v| v != false));
-        let mut declared = schema.remove("properties").as_ref().map(keywords);
-        if self.dialect.is_strict {
-            let is_free = declared.as_ref().is_none_or(Keywords::is_empty)
-                && !schema.contains_key("additionalProperties");
-            // At the root, an object with no properties is just a tool with no parameters.
-            if is_map || (is_free && !self.path.is_empty()) {
-                return Err(self
-                    .fail("strict mode cannot express a map with free keys: use a list of pairs"));
-            }
-            schema.insert("additionalProperties".into(), false.into());
-            declared.get_or_insert_default();
-        }
-        let names = schema.remove("required");
-        let mut required: Vec<_> =
-            names.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str).collect();
-        // A key that is required but not declared gets a schema that takes any value.
-        for name in &required {
-            declared.get_or_insert_default().entry(*name).or_insert(json!({}));
-        }
-        let Some(declared) = declared else { return Ok(()) };
-        let is_required: HashSet<_> = required.iter().copied().collect();
-        let mut properties = Keywords::new();
-        for (name, written) in &declared {
-            if written == false {
-                // A model is not offered this key. In a rule, that it is forbidden is the point.
-                properties.extend(self.is_in_rule.then(|| (name.clone(), json!({"not": {}}))));
-                continue;
-            }
-            let mut property = self.inside(name, written)?;
-            if !is_required.contains(name.as_str()) {
-                self.make_optional(written, &mut property);
-            }
-            let mut property = Value::from(property);
-            let is_in_cycle = self.is_in_definition
-                && self.dialect.recursion == Recursion::ThroughOptional
-                && has_reference(&property);
-            // This dialect takes a cycle only through optional properties, so words require it.
-            if is_in_cycle && is_required.contains(name.as_str()) {
-                required.retain(|other| other != name);
-                property.as_object_mut().into_iter().for_each(require_in_words);
-            }
-            properties.insert(name.clone(), property);
-        }
-        if self.dialect.optional == Optional::RequiredButNull {
-            out.insert("required".into(), self.all_names(&properties, &required).into());
-        } else if !required.is_empty() {
-            out.insert("required".into(), required.into());
-        }
-        out.insert("properties".into(), properties.into());
-        Ok(())
-    }
-
-    fn all_names(&self, properties: &Keywords, required: &[&str]) -> Vec<String> {
-        let mut names: Vec<_> = properties.keys().cloned().collect();
-        if self.required == Required::AsWritten {
-            let positions: HashMap<_, _> = required.iter().copied().zip(0..).collect();
-            names.sort_by_key(|name| positions.get(name.as_str()).copied().unwrap_or(usize::MAX));
-        }
-        names
-    }
-
-    /// Spells a property that may be left out as the dialect wants it.
-    fn make_optional(&mut self, written: &Value, property: &mut Keywords) {
-        let takes_null = || self.null_is_a_value && Place::of(self.root, written).allows("null");
-        match self.dialect.optional {
-            Optional::AsWritten => {}
-            // Here `null` is a value of its own, so it must stay on offer as it is.
-            _ if takes_null() => self.confuses_null |= self.dialect.is_strict,
-            Optional::NeverNull => null::forbid(property),
-            Optional::RequiredButNull => null::allow(property),
-        }
     }
 
     /// Adds `constraints` to the description of `schema`.
@@ -474,13 +322,4 @@ impl Rewriter<'_> {
     fn fail(&self, why: &str) -> Inexpressible {
         Inexpressible { path: self.path.join(".").replace(".[]", "[]"), why: why.into() }
     }
-}
-
-/// Marks a property as required in its description. A reference takes no keyword beside it, so it
-/// is wrapped first.
-fn require_in_words(property: &mut Keywords) {
-    if property.contains_key("$ref") {
-        *property = keywords(&json!({"anyOf": [property]}));
-    }
-    describe(property, "(required)");
 }
