@@ -27,6 +27,7 @@ mod handler;
 mod hold;
 mod info;
 mod inject;
+mod macros;
 mod manifest;
 mod names;
 mod observe;

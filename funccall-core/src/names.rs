@@ -4,6 +4,10 @@ use std::borrow::Cow;
 
 use crate::digest::Digest;
 
+/// The two names that `Search` reserves.
+pub(crate) const SEARCH_NAME: &str = "search_tools";
+pub(crate) const CALL_NAME: &str = "call_tool";
+
 const LONGEST: usize = 64;
 
 /// Whether `name` has 1 to `longest` characters, all ASCII letters, digits or among `others`,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::envelope::{argument_text, objects, retain, set, text};
 use super::found::Route;
 use super::{Answer, ExportError, Format, Found, Offered, Reply};
-use crate::search::spelling::SEARCH_NAME;
+use crate::names::SEARCH_NAME;
 
 const ANTHROPIC_MOST_DEFERRED: usize = 10_000;
 const ALL_GONE: &str = "The tools that this search found are no longer available.";

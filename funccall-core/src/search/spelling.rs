@@ -11,11 +11,9 @@ use serde_json::{Value, json};
 use crate::arguments::Contract;
 use crate::format::{Loading, Offered, Prepared};
 use crate::info::Effects;
+use crate::names::{CALL_NAME, SEARCH_NAME};
 use crate::schema::source::Reading;
 use crate::{Access, ToolInfo};
-
-pub(crate) const SEARCH_NAME: &str = "search_tools";
-pub(crate) const CALL_NAME: &str = "call_tool";
 
 pub(crate) static SEARCH: LazyLock<Spelling> = LazyLock::new(|| {
     search("It returns the best matches, with their input schemas. Run one with `call_tool`.")

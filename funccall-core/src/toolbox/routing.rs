@@ -13,7 +13,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::format::{Found, Loading, Route, Searched};
-use crate::search::spelling::{CALL, CALL_NAME, SEARCH, SEARCH_NAME};
+use crate::names::{CALL_NAME, SEARCH_NAME};
+use crate::search::spelling::{CALL, SEARCH};
 use crate::text::slip_distance;
 use crate::tool::Tool;
 use crate::{Call, Format, Output, Search, ToolError, Toolbox};
