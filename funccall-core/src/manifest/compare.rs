@@ -84,6 +84,13 @@ fn tool_changes(name: &str, old: &StoredTool, new: &StoredTool) -> Vec<Change> {
     changes.note(risk, "not_secret", json(&old.not_secret), json(&new.not_secret));
     let risk = Risk::looser_if(!old.bound.is_subset(&new.bound));
     changes.note(risk, "bound", json(&old.bound), json(&new.bound));
+    // Its guards were chosen for the request that it used to send.
+    let route = |tool: &StoredTool| tool.operation.as_ref().map_or("none".into(), |it| it.route());
+    changes.note(Risk::Looser, "operation", route(old), route(new));
+    let slashes =
+        |tool: &StoredTool| tool.operation.clone().map(|it| it.slashes).unwrap_or_default();
+    let (was, is) = (slashes(old), slashes(new));
+    changes.note(Risk::looser_if(!is.is_subset(&was)), "allow_slashes", json(&was), json(&is));
     Entries::compare(&old.guards, &new.guards, &mut changes);
     schema_changes::compare(&mut changes);
     StoredReading::compare(&old.reading, &new.reading, &mut changes);

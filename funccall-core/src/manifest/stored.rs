@@ -11,6 +11,7 @@ use crate::guards::Entries;
 use crate::guards::auth::access::Rule;
 use crate::store::version::Version;
 use crate::tool::Tool;
+use crate::tool::info::HttpOperation;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stored {
@@ -37,6 +38,8 @@ pub(super) struct StoredTool {
     pub(super) not_secret: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) bound: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) operation: Option<HttpOperation>,
     #[serde(flatten)]
     pub(super) guards: Entries,
     pub(super) description: String,
@@ -81,6 +84,7 @@ impl StoredTool {
                 .flat_map(|all| all.pointers())
                 .map(Into::into)
                 .collect(),
+            operation: info.operation.as_deref().cloned(),
             guards: tool.guards.entries(),
             description: info.description.clone(),
             schema: sorted(info.contract.schema()),

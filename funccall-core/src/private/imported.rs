@@ -1,4 +1,4 @@
-//! What `funccall::mcp::Upstream` needs for a tool whose body runs in another program.
+//! What `mcp::Upstream` and `openapi::Api` need for a tool whose body runs in another program.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,13 +6,15 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::Instant;
 
+use crate::arguments::Contract;
 use crate::chain::remote;
 pub use crate::format::ImportedResult;
 pub use crate::guards::pin::PinStatus;
+use crate::schema::source::Reading;
 use crate::tool::handler::Work;
-use crate::tool::info::Effects;
+use crate::tool::info::{Effects, HttpOperation};
 use crate::tool::spec::Spec;
-use crate::{Context, ErrorCode, NeedsAccess, Output, ToolError};
+use crate::{Context, ErrorCode, Format, NeedsAccess, Output, ToolError};
 
 /// Enough for the patterns that JavaScript servers write, on arguments of a usual size.
 const PATTERN_STEPS: u32 = 1_000_000;
@@ -24,12 +26,25 @@ pub struct Imported {
     title: Option<String>,
     description: String,
     schemas: (Value, Option<Value>),
+    operation: Option<HttpOperation>,
 }
 
 impl Imported {
     /// With the schemas of its arguments and of its result.
     pub fn new(name: String, description: String, input: Value, output: Option<Value>) -> Self {
-        Self { name, title: None, description, schemas: (input, output) }
+        Self { name, title: None, description, schemas: (input, output), operation: None }
+    }
+
+    /// Why a tool with this schema could not be registered, or exported in some format.
+    pub fn check_schema(schema: Value) -> Result<(), String> {
+        let contract = Contract::new(schema, reading())?;
+        Format::ALL.iter().try_for_each(|format| format.check_schema(contract.source()))
+    }
+
+    /// With the request that it sends.
+    #[must_use]
+    pub fn sending(self, operation: HttpOperation) -> Self {
+        Self { operation: Some(operation), ..self }
     }
 
     /// With a name for people to read.
@@ -51,9 +66,7 @@ impl Imported {
         (spec.schema, spec.output_schema) = self.schemas;
         (spec.title, spec.description) = (self.title, self.description);
         (spec.pin_status, spec.acts_as_caller) = (Some(pin_status), acts_as_caller);
-        spec.reading.is_closed = true;
-        spec.reading.format_is_hint = true;
-        spec.reading.pattern_steps = Some(PATTERN_STEPS);
+        (spec.reading, spec.operation) = (reading(), self.operation);
         NeedsAccess::new(spec, move |spec| {
             let (effects, may_hang) = (spec.effects, spec.guards.retry.attempt_timeout().is_some());
             Box::new(move |context, arguments| {
@@ -65,6 +78,11 @@ impl Imported {
             })
         })
     }
+}
+
+fn reading() -> Reading {
+    let pattern_steps = Some(PATTERN_STEPS);
+    Reading { is_closed: true, format_is_hint: true, pattern_steps, ..Reading::default() }
 }
 
 /// One attempt of an imported tool.
@@ -114,6 +132,14 @@ impl Dispatch {
     /// As [`ToolError::transient`], with a `reason` that the model reads. It has no full stop.
     pub fn transient(reason: String, cause: &str) -> ToolError {
         ToolError::new(ErrorCode::Unavailable, reason).marked_transient().caused_by(cause)
+    }
+
+    /// As [`ToolError::rate_limited`], with a sentence that says why, and perhaps no wait.
+    pub fn throttled(why: String, wait: Option<Duration>) -> ToolError {
+        match wait {
+            Some(wait) => ToolError::throttled(&why, wait),
+            None => ToolError::new(ErrorCode::RateLimited, why + " Try again later."),
+        }
     }
 
     /// `error`, with a `cause` for the log.

@@ -2,7 +2,9 @@
 #![allow(missing_debug_implementations)]
 
 mod arithmetic;
+mod credentials;
 mod fields;
+mod foreign_text;
 mod imported;
 mod integer;
 mod properties;
@@ -16,7 +18,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 pub use {inventory, schemars, serde, serde_json};
 
 pub use self::arithmetic::*;
+pub use self::credentials::{Credentials, names_a_credential};
 pub use self::fields::parse_fields;
+pub use self::foreign_text::{NOT_OURS, looks_like_an_error, marked_if_like_an_error, quote};
 pub use self::imported::{Dispatch, Imported, ImportedResult, PinStatus};
 pub use self::integer::Operation;
 pub use self::properties::Property;
@@ -30,8 +34,10 @@ pub use crate::guards::objects::checked::{Checked, Load, NotChecked, OnlyAsParam
 pub use crate::jobs::query::JobHeading;
 pub use crate::json::Strings;
 pub use crate::schema::edit::pointers as schema_pointers;
+pub use crate::schema::normalize::normalized as normalized_schema;
 pub use crate::store::batch::{Action, Change};
 pub use crate::tool::handler::{Arguments, Cost, Facts, Input, Parsed, Work, wrong_form};
+pub use crate::tool::info::HttpOperation;
 pub use crate::tool::select::{Entry, select};
 pub use crate::tool::spec::Spec;
 use crate::{Call, Caller, Context, Extension, Format, State, ToolError, Toolbox};

@@ -15,7 +15,7 @@ pub(crate) fn draft_of(schema: &Value) -> Draft {
 }
 
 /// The schema keeps the draft that it declares, except that exclusive bounds are always numbers.
-pub(super) fn normalized(written: &Value) -> Value {
+pub fn normalized(written: &Value) -> Value {
     let mut schema = written.clone();
     let has_prefix_items = matches!(draft_of(written), Draft::Draft202012 | Draft::Unknown);
     edit::each(&mut schema, |node, site| {

@@ -66,6 +66,7 @@ impl Spelling {
             effects: Effects::default(),
             tags: BTreeSet::new(),
             is_direct: false,
+            operation: None,
             guards: Vec::new(),
         };
         Self { info, prepared: Prepared::default() }

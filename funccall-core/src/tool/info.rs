@@ -1,5 +1,6 @@
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Access;
@@ -19,6 +20,7 @@ pub struct ToolInfo {
     pub(crate) tags: BTreeSet<String>,
     /// The app's own code may call the fn, with no guards.
     pub(crate) is_direct: bool,
+    pub(crate) operation: Option<Box<HttpOperation>>,
     pub(crate) guards: Vec<String>,
 }
 
@@ -35,6 +37,27 @@ pub(crate) struct Effects {
 impl Effects {
     pub(crate) fn is_safe_to_repeat(self) -> bool {
         self.read_only || self.idempotent
+    }
+}
+
+/// The request that a tool from an OpenAPI document sends. The manifest stores this form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HttpOperation {
+    method: String,
+    path: String,
+    /// The path's parameters whose values may span segments.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) slashes: BTreeSet<String>,
+}
+
+impl HttpOperation {
+    /// `path` is the document's template.
+    pub fn new(method: &str, path: &str, slashes: BTreeSet<String>) -> Self {
+        Self { method: method.into(), path: path.into(), slashes }
+    }
+
+    pub(crate) fn route(&self) -> String {
+        format!("{} {}", self.method, self.path)
     }
 }
 

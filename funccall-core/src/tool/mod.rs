@@ -124,6 +124,7 @@ impl Tool {
             effects: spec.effects,
             tags: spec.tags,
             is_direct: spec.is_direct,
+            operation: spec.operation.map(Box::new),
             guards: guards.words(),
         };
         let is_audited_first = home.backends.audit.is_some() && !info.is_read_only();

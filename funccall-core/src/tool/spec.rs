@@ -9,7 +9,7 @@ use schemars::{Schema, SchemaGenerator};
 use serde_json::Value;
 
 use super::handler::Parse;
-use super::info::Effects;
+use super::info::{Effects, HttpOperation};
 use crate::Access;
 use crate::arguments::bind::BoundValue;
 use crate::guards::Guards;
@@ -48,6 +48,7 @@ pub struct Spec {
     pub(crate) pin_status: Option<Arc<PinStatus>>,
     /// It is imported, and runs with each caller's own credentials.
     pub(crate) acts_as_caller: bool,
+    pub(crate) operation: Option<HttpOperation>,
 }
 
 /// The type in a `State<T>` or `Extension<T>` parameter.
@@ -114,6 +115,7 @@ impl Spec {
             bound: Vec::new(),
             pin_status: None,
             acts_as_caller: false,
+            operation: None,
         }
     }
 }

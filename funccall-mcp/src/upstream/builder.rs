@@ -5,11 +5,12 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use funccall_core::__private::Credentials;
 use funccall_core::{BoxError, Caller};
 use tokio::sync::Semaphore;
 
 use super::call::{Links, Shared};
-use super::callers::{Callers, Credentials};
+use super::callers::Callers;
 use super::catalogue::Catalogue;
 use super::child::Program;
 use super::connection::{Dialer, Route};
@@ -105,8 +106,7 @@ impl UpstreamBuilder {
         F: Fn(Caller) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<Option<String>, BoxError>> + Send + 'static,
     {
-        let value: Credentials = Box::new(move |caller| Box::pin(value(caller)));
-        Self { credentials: Some((header.into(), value)), ..self }
+        Self { credentials: Some((header.into(), Credentials::new(value))), ..self }
     }
 
     /// Lets headers and credentials go to an `http://` address that is not loopback.

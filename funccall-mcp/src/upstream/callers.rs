@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use funccall_core::{BoxError, Caller, ToolError};
-use futures_util::future::BoxFuture;
+use funccall_core::__private::Credentials;
+use funccall_core::{Caller, ToolError};
 use http::{HeaderName, HeaderValue};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -15,9 +15,6 @@ use super::connection::{Dialer, Route};
 use super::http::{Address, header_name, secret_value};
 use super::limits::Limits;
 use super::link::{Link, Role};
-
-pub(super) type Credentials =
-    Box<dyn Fn(Caller) -> BoxFuture<'static, Result<Option<String>, BoxError>> + Send + Sync>;
 
 pub(super) struct Callers {
     address: Address,
@@ -48,7 +45,8 @@ impl Callers {
         catalogue: &Arc<Catalogue>,
         limits: &Limits,
     ) -> Result<Arc<Link>, ToolError> {
-        let value = self.value_for(caller, limits).await?;
+        let value =
+            self.credentials.header_for(caller, limits.connect_timeout, secret_value).await?;
         let key = (caller.tenant().map(String::from), caller.id().to_owned());
         let mut seats = self.seats.lock();
         if let Some(seat) = seats.get_mut(&key).filter(|seat| seat.value == value) {
@@ -65,20 +63,5 @@ impl Callers {
         let link = Arc::new(Link::start(dialer, catalogue.clone(), Role::OneCaller, None));
         seats.insert(key, Seat { value, link: link.clone(), used: Instant::now() });
         Ok(link)
-    }
-
-    async fn value_for(&self, caller: &Caller, limits: &Limits) -> Result<HeaderValue, ToolError> {
-        let asked = (self.credentials)(caller.clone());
-        let value = match tokio::time::timeout(limits.connect_timeout, asked).await {
-            Ok(Ok(Some(value))) => value,
-            Ok(Ok(None)) => {
-                let message = "The user has no credentials for the server behind this tool.";
-                return Err(ToolError::forbidden(message));
-            }
-            Ok(Err(error)) => return Err(ToolError::transient(format!("`credentials`: {error}"))),
-            Err(_) => return Err(ToolError::transient("`credentials` passed `connect_timeout`")),
-        };
-        secret_value(&value)
-            .ok_or_else(|| ToolError::transient("`credentials` gave no valid header value"))
     }
 }

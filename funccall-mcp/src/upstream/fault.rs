@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use funccall_core::__private::inert_json;
+pub(super) use funccall_core::__private::quote;
 
 use super::limits::Limits;
 
@@ -115,15 +116,6 @@ impl Kind {
 fn causes(error: &reqwest::Error) -> String {
     let all = std::iter::successors(error.source(), |error| (*error).source());
     all.map(ToString::to_string).collect::<Vec<_>>().join(": ")
-}
-
-/// At most `chars` characters of `text` in double quotes, from which it cannot break out.
-pub(super) fn quote(text: &str, chars: usize) -> String {
-    let (kept, cut) = match text.char_indices().nth(chars) {
-        Some((at, _)) => (&text[..at], "…"),
-        None => (text, ""),
-    };
-    inert_json(serde_json::Value::from(format!("{kept}{cut}")).to_string())
 }
 
 /// `name`, or a stand-in if it could hold a sentence.

@@ -7,10 +7,12 @@ use serde_json::{Value, json};
 
 use super::names::{is_made_of, portable_parameter_name, portable_tool_name};
 use crate::ToolInfo;
+use crate::call::text::quoted;
 use crate::format::{ExportError, Format};
 use crate::schema::census::Census;
 use crate::schema::dialect::{Dialect, GENERAL, OPENAI_STRICT};
-use crate::schema::export::{self, Exported, Required};
+use crate::schema::export::{self, Exported, Inexpressible, Required};
+use crate::schema::source::Source;
 
 pub(crate) struct Rules {
     /// With `None`, schemas go out as they are.
@@ -81,10 +83,17 @@ impl Format {
     pub(crate) fn exported_name(self, real: &str) -> Cow<'_, str> {
         if self.accepts_name(real) { real.into() } else { portable_tool_name(real) }
     }
+
+    /// Why this format could not offer a tool with this schema, outside strict mode.
+    pub(crate) fn check_schema(self, source: &Source) -> Result<(), String> {
+        let exported = schema(source, &self.wire().rules(false), Required::AsProperties);
+        exported.map(drop).map_err(|Inexpressible { path, why }| {
+            format!("in the format {self}, at {}, {why}", quoted(&path))
+        })
+    }
 }
 
-fn schema(tool: &ToolInfo, rules: &Rules, required: Required) -> Result<Exported, ExportError> {
-    let source = tool.contract.shown();
+fn schema(source: &Source, rules: &Rules, required: Required) -> Result<Exported, Inexpressible> {
     let Some(dialect) = rules.dialect else {
         return Ok(Exported { schema: export::plain(source), confuses_null: false });
     };
@@ -95,17 +104,18 @@ fn schema(tool: &ToolInfo, rules: &Rules, required: Required) -> Result<Exported
             || *real_names.entry(exported.clone()).or_insert(real) != real;
         if is_taken {
             let why = format!("it would be `{exported}`, which is taken");
-            return Err(ExportError::in_tool(tool.name(), real, &why));
+            return Err(Inexpressible { path: real.into(), why });
         }
     }
     export::rewrite(source, dialect, required, &|name| rules.exported_parameter(name))
-        .map_err(|fault| ExportError::in_tool(tool.name(), &fault.path, &fault.why))
 }
 
 impl<'a> Declaration<'a> {
     pub(super) fn new(tool: &'a ToolInfo, style: Style) -> Result<Self, ExportError> {
         let rules = style.format.wire().rules(style.is_strict);
-        let Exported { schema, confuses_null } = schema(tool, &rules, style.required)?;
+        let Exported { schema, confuses_null } =
+            schema(tool.contract.shown(), &rules, style.required)
+                .map_err(|fault| ExportError::in_tool(tool.name(), &fault.path, &fault.why))?;
         if confuses_null {
             return Self::new(tool, Style { is_strict: false, ..style });
         }
