@@ -45,6 +45,9 @@ pub mod mcp {}
 pub mod objects {}
 #[doc = page!("observability.md")]
 pub mod observability {}
+#[cfg(any(not(doctest), feature = "openapi"))]
+#[doc = page!("openapi.md")]
+pub mod openapi {}
 #[doc = page!("performance.md")]
 pub mod performance {}
 #[cfg(any(not(doctest), feature = "sqlite"))]

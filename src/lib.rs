@@ -89,6 +89,9 @@ pub use funccall_macros::toolset;
 #[cfg(feature = "mcp")]
 #[doc(inline)]
 pub use funccall_mcp as mcp;
+#[cfg(feature = "openapi")]
+#[doc(inline)]
+pub use funccall_openapi as openapi;
 #[cfg(feature = "redis")]
 #[doc(inline)]
 pub use funccall_redis as redis;

@@ -13,6 +13,7 @@ mod guards;
 mod jobs;
 mod mcp;
 mod objects;
+mod openapi;
 mod programs;
 mod recorded;
 mod search;

@@ -21,7 +21,7 @@ pub async fn peak_growth<T>(work: impl Future<Output = T>) -> (usize, T) {
     (resident("VmHWM:").saturating_sub(before), outcome)
 }
 
-fn resident(key: &str) -> usize {
+pub fn resident(key: &str) -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     let line = status.lines().find_map(|line| line.strip_prefix(key)).unwrap();
     line.trim().trim_end_matches(" kB").parse::<usize>().unwrap() << 10

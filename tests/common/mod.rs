@@ -5,6 +5,8 @@
 pub mod chromium;
 pub mod dialects;
 mod fake_store;
+#[cfg(unix)]
+pub mod gitea;
 pub mod memory;
 pub mod relay;
 #[cfg(unix)]
@@ -124,6 +126,15 @@ pub fn declared(format: Format, export: &Value) -> Vec<(String, Value)> {
 /// Public test data, which is kept beside the checkout.
 pub fn shared(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(path)
+}
+
+/// A real OpenAPI document. GitHub's comes with the packages of `tests/interop`.
+pub fn openapi_document(file: &str) -> PathBuf {
+    let github = "interop/node_modules/@octokit/openapi/generated/api.github.com.json";
+    match file {
+        "github.json" => Path::new(env!("CARGO_MANIFEST_DIR")).join(github),
+        _ => shared("openapi").join(file),
+    }
 }
 
 pub fn read_json(path: impl AsRef<Path>) -> Value {

@@ -56,6 +56,19 @@ fn payments_pays_once_waits_and_stops() {
     assert_has(screen, &["4 transfers"]);
 }
 
+#[cfg(feature = "openapi")]
+#[test]
+fn rest_api_sends_only_the_call_that_passes_its_guards() {
+    let screen = succeeds(&mut example("rest_api"));
+    let outcomes: Vec<_> =
+        screen.lines().filter_map(|line| line.strip_prefix("  ")?.split(':').next()).collect();
+    assert_eq!(
+        outcomes.join(" "),
+        "ok invalid_arguments invalid_arguments invalid_arguments unknown_tool"
+    );
+    assert_has(screen, &["GET /v1/companies/acme/invoices/2026%20%237?lines=5 "]);
+}
+
 #[cfg(all(unix, feature = "files", feature = "web"))]
 #[test]
 fn files_and_urls_shows_each_refusal() {
