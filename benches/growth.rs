@@ -19,12 +19,15 @@ use funccall::{ApprovalQuery, BoxError, Caller, Registry, ToolError, tool};
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use serde_json::json;
+use tokio::task::JoinSet;
 use tower_service::Service;
 
 const HOUR: Duration = Duration::from_secs(3600);
 /// Between one reader's pages.
 const PAUSE: Duration = Duration::from_millis(50);
 const ROUNDS: usize = 21;
+/// In each round.
+const WRITES: usize = 50;
 
 /// Refund an order.
 #[tool(auth(signed_in), approval(by = "approve"))]
@@ -203,19 +206,31 @@ async fn compare(name: &str, registries: [&Registry; 2]) {
         println!("| {name} | {request:?} | {few:.2?} | {many:.2?} | {ratio:.2}× |");
     }
 
-    let [alone] = medians([registries[1]], Request::Write).await;
-    let read = |request| {
-        let registry = registries[1].clone();
-        tokio::spawn(async move {
-            while time(&registry, request).await.is_ok() {
-                tokio::time::sleep(PAUSE).await;
+    // Readers of the other database take as much of the processor, and share nothing else.
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..ROUNDS {
+        for (read, times) in [None, Some(0), Some(1)].into_iter().zip(&mut times) {
+            let mut readers = JoinSet::new();
+            for request in [ACTIVITY, SEARCH, ACTIVITY, SEARCH] {
+                read.map(|at| readers.spawn(keep_reading(registries[at].clone(), request)));
             }
-        })
-    };
-    let readers = [ACTIVITY, SEARCH, ACTIVITY, SEARCH].map(read);
-    let [beside] = medians([registries[1]], Request::Write).await;
-    readers.iter().for_each(|reader| reader.abort());
-    println!("{name}: a write takes {alone:.2?}, and {beside:.2?} beside four readers");
+            for _ in 0..WRITES {
+                times.push(time(registries[1], Request::Write).await.unwrap());
+            }
+            readers.shutdown().await;
+        }
+    }
+    for (beside, mut times) in ["nothing", "readers of the other", "readers"].iter().zip(times) {
+        times.sort_unstable();
+        let [median, slow] = [50, 99].map(|share| times[times.len() * share / 100]);
+        println!("{name}: beside {beside}, a write takes {median:.2?}, and one in 100 {slow:.2?}");
+    }
+}
+
+async fn keep_reading(registry: Registry, request: Request) {
+    while time(&registry, request).await.is_ok() {
+        tokio::time::sleep(PAUSE).await;
+    }
 }
 
 async fn on_sqlite(path: &Path, scale: usize) -> Result<Registry, BoxError> {

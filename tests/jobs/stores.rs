@@ -175,3 +175,19 @@ async fn the_tables_from_before_jobs_take_jobs() {
         assert_eq!(shop.news(), ["chat: Exported."]);
     }
 }
+
+/// Left to itself, the planner makes a worker ten times slower beside 100,000 finished jobs.
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn postgres_is_told_to_use_the_indexes_and_to_compile_nothing() {
+    let server = Server::postgres();
+    let store = PostgresStore::connect(&server.url()).await.unwrap();
+    let are_off = ["enable_seqscan", "enable_bitmapscan", "jit"]
+        .map(|setting| format!("current_setting('{setting}') = 'off'"))
+        .join(" AND ");
+    server.client(&["-c", &format!("ALTER TABLE funccall_records_v2 ADD CHECK ({are_off})")]);
+    let shop = Shop::on(Registry::builder().store(store).store_timeout(secs(60)), World::default());
+    let id = job_id(&shop.alice(), "report", json!({"seconds": 0})).await;
+    shop.work().await;
+    assert_eq!(shop.alice().job(&id).await.unwrap().unwrap().state(), JobState::Delivered);
+}

@@ -22,6 +22,11 @@ use crate::{Sql, Value};
 
 /// How long past a statement's timeout the server may stay silent, before we hang up.
 const GRACE: Duration = Duration::from_secs(5);
+/// Each statement is written for one index. The planner cannot know the time that it compares
+/// with, and its statistics lag behind a queue. So in a large table it may read every row, or all
+/// that never expire, or spend most of a second compiling a statement that finds one row.
+const BY_INDEX: &str =
+    "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off";
 const TLS_ADVICE: &str = ". With no `sslmode`, a host other than loopback gets `verify-full`. Name a \
     private authority with `sslrootcert=FILE` or, on a private network, say `sslmode=disable`";
 
@@ -75,7 +80,7 @@ impl Connection {
         let limit = self.statement_timeout;
         let millis = limit.as_millis().clamp(1, i32::MAX as u128);
         let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED; \
+            "BEGIN ISOLATION LEVEL READ COMMITTED; {BY_INDEX}; \
              SELECT set_config('statement_timeout', '{millis}ms', true) \
              WHERE current_setting('statement_timeout')::interval NOT BETWEEN '1ms' AND '{millis}ms'"
         );
