@@ -13,7 +13,7 @@ pub mod relay;
 pub mod servers;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -42,6 +42,15 @@ impl Runs {
 
     pub fn count(&self) -> usize {
         self.0.lock().unwrap().len()
+    }
+}
+
+/// A child process that gets SIGKILL when this is dropped.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
     }
 }
 

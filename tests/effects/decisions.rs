@@ -57,19 +57,27 @@ async fn a_decision_is_never_denied_and_never_lacks_its_event() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_event_that_a_sink_elsewhere_missed_is_delivered_by_another_replica() {
+async fn the_events_that_a_sink_elsewhere_missed_are_delivered_by_another_replica() {
     let (till, sink) = (Till { has_transactions: true, ..Till::default() }, FakeStore::default());
     let replica = || till.builder(till.tool(0).held()).audit(sink.clone()).build().unwrap();
     sink.always(Fault::Failed);
-    approve(&replica().toolbox(&alice()), "A").await;
+    let toolbox = replica().toolbox(&alice());
+    approve(&toolbox, "A").await;
+    // This decision also ends a job.
+    let held = pay(&toolbox.clone().with_jobs("chat"), "B").await.unwrap_err();
+    decide(&toolbox, "rejected", held.approval().unwrap().id()).await.unwrap();
+    sleep(ms(1000)).await;
     sink.heal();
     let survivors = [replica(), replica()];
     for survivor in &survivors {
         survivor.toolbox(&alice()).list().await.unwrap();
     }
     sleep(ms(60_000)).await;
-    let kinds: Vec<_> = sink.trail().iter().map(|event| event["kind"].clone()).collect();
-    assert_eq!((kinds, till.stores.records("undelivered").await), (vec!["approved".into()], 0));
+    let trail = sink.trail();
+    let mut kinds: Vec<_> = trail.iter().filter_map(|event| event["kind"].as_str()).collect();
+    kinds.sort_unstable();
+    assert_eq!(kinds, ["approved", "finished", "rejected"]);
+    assert_eq!(till.stores.records("undelivered").await, 0);
 }
 
 #[tokio::test(start_paused = true)]

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::future::{pending, ready};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::Stdio;
 use std::time::Instant;
 
 use funccall::postgres::{PostgresOptions, PostgresStore};
@@ -102,15 +102,6 @@ async fn work(job: &str) {
         .concurrency(8)
         .run(pending::<()>())
         .await;
-}
-
-struct Process(Child);
-
-impl Drop for Process {
-    /// `kill` is SIGKILL.
-    fn drop(&mut self) {
-        let _ = (self.0.kill(), self.0.wait());
-    }
 }
 
 fn setting(name: &str, usual: u64) -> u64 {

@@ -1,6 +1,5 @@
 //! Two processes of 32 callers each spend one budget, and are killed as they do.
 
-use std::process::Child;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use funccall::postgres::{PostgresOptions, PostgresStore};
@@ -58,15 +57,6 @@ fn read(ledger: &Ledger) -> (Vec<[u64; 2]>, usize) {
         ledger.lines().into_iter().partition(|line| line == "full");
     let payment = |line: &String| serde_json::from_str(line).unwrap_or_else(|_| panic!("{line}"));
     (rest.iter().map(payment).collect(), full.len())
-}
-
-/// `kill` is SIGKILL.
-struct Process(Child);
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        drop((self.0.kill(), self.0.wait()));
-    }
 }
 
 fn one_budget_holds(url: &str, folder: &std::path::Path) {

@@ -1,19 +1,14 @@
 //! Stores a person's decision together with its event, and tells them truly whether it holds.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
 
-use super::outbox::Undelivered;
-use super::{BACKGROUND_WAIT, Backends, RECORD_STORE, StoreAnswer};
+use super::{BACKGROUND_WAIT, Backends, RECORD_STORE, RETRY_PAUSE, StoreAnswer};
 use crate::audit::AuditEvent;
 use crate::store::{Batch, Change, Committed, Record};
 use crate::{ErrorCode, ToolError};
-
-/// The wait before a store that has failed is read again.
-const PAUSE: Duration = Duration::from_millis(250);
 
 /// One record's change. `None` stands for no record.
 pub(crate) struct Decision {
@@ -96,21 +91,18 @@ impl Backends {
         let (mut batch, mut for_the_sink) = (Batch::default(), Vec::new());
         for Decision { key, expected, new, event } in decisions {
             batch.changes.push(Change::replace(key.clone(), expected.as_ref(), new.clone()));
-            if let Some(event) = self.attach(&mut batch, event.clone()) {
-                let undelivered = Undelivered::new(self, event);
-                batch.changes.push(undelivered.insertion());
-                for_the_sink.push(undelivered);
-            }
+            for_the_sink.extend(self.attach_or_keep(&mut batch, event.clone()));
         }
         batch.changes.extend(along.changes);
-        let unattached: Vec<_> =
-            along.events.into_iter().filter_map(|event| self.attach(&mut batch, event)).collect();
-        let taken = self.commit_and_confirm(batch, decisions, reply).await;
-        for undelivered in for_the_sink.into_iter().take(taken.count) {
-            undelivered.deliver(self).await;
+        for event in along.events {
+            for_the_sink.extend(self.attach_or_keep(&mut batch, event));
         }
-        for event in unattached.into_iter().filter(|_| taken.count == decisions.len()) {
-            self.audit(event).await;
+        let taken = self.commit_and_confirm(batch, decisions, reply).await;
+        if taken.count < decisions.len() {
+            for_the_sink.truncate(taken.count);
+        }
+        for undelivered in for_the_sink {
+            undelivered.deliver(self).await;
         }
         taken
     }
@@ -151,7 +143,7 @@ impl Backends {
                 }
                 Err(_) => reply.send(Err(doubt.clone())),
             }
-            sleep(PAUSE).await;
+            sleep(RETRY_PAUSE).await;
         }
     }
 

@@ -15,6 +15,8 @@ use crate::{BoxError, ToolError};
 
 /// How long background work goes on waiting for a store that is slow or down.
 pub(crate) const BACKGROUND_WAIT: Duration = Duration::from_secs(60);
+/// The wait before a store that has failed is tried again.
+pub(crate) const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct InFlight<T> {
     question: BoxFuture<'static, Result<T, BoxError>>,

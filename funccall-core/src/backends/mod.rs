@@ -19,7 +19,7 @@ use tokio::time::Instant;
 
 pub(crate) use self::decision::{Decided, Decision, Reply};
 use self::digest_keys::DigestKeys;
-pub(crate) use self::in_flight::{BACKGROUND_WAIT, InFlight, StoreAnswer};
+pub(crate) use self::in_flight::{BACKGROUND_WAIT, InFlight, RETRY_PAUSE, StoreAnswer};
 pub(crate) use self::records::{RECORD_STORE, Stored, decode_all, encode};
 use crate::audit::ErasedSink;
 use crate::chain::contain::{Stopped, contain};
@@ -93,7 +93,7 @@ impl Default for Backends {
 impl Backends {
     /// Whether admission may have to wait for an answer, or has controls to look at.
     #[inline]
-    pub(crate) fn admits_slowly(&self) -> bool {
+    pub(crate) fn admission_may_wait(&self) -> bool {
         self.policy.is_some() || self.limits.is_some() || self.control_state.is_in_use()
     }
 

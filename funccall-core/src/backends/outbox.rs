@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::{Backends, Stored, encode};
 use crate::audit::AuditEvent;
 use crate::call::text::random_id;
-use crate::store::Change;
 use crate::store::version::Version;
+use crate::store::{Batch, Change};
 
 const STATE: &str = "undelivered";
 
@@ -27,21 +27,12 @@ struct Body {
 pub(super) struct Undelivered(Stored<Body>);
 
 impl Undelivered {
-    pub(crate) fn new(backends: &Backends, event: AuditEvent) -> Self {
-        let event = event.within(backends.settings.max_audit_bytes);
-        Self::of(Body { version: Version, id: random_id(), takeovers: 0, event })
-    }
-
     fn of(body: Body) -> Self {
         Self(Stored { record: encode(STATE, &body, None), body })
     }
 
     fn key(&self) -> String {
         format!("event/{}", self.0.body.id)
-    }
-
-    pub(super) fn insertion(&self) -> Change {
-        Change::replace(self.key(), None, Some(self.0.record.clone()))
     }
 
     pub(super) async fn deliver(self, backends: &Backends) {
@@ -56,6 +47,18 @@ impl Undelivered {
 }
 
 impl Backends {
+    /// Adds the event to the batch: as it is, or as a record if it has yet to reach a sink elsewhere.
+    pub(super) fn attach_or_keep(
+        &self,
+        batch: &mut Batch,
+        event: AuditEvent,
+    ) -> Option<Undelivered> {
+        let event = self.attach(batch, event)?.within(self.settings.max_audit_bytes);
+        let kept = Undelivered::of(Body { version: Version, id: random_id(), takeovers: 0, event });
+        batch.changes.push(Change::replace(kept.key(), None, Some(kept.0.record.clone())));
+        Some(kept)
+    }
+
     /// Delivers, in a task of its own, the events that their own process has had time enough for.
     pub(crate) fn deliver_left_over_events(self: &Arc<Self>) {
         if self.audit.is_some() && !self.store_keeps_events {
@@ -64,12 +67,12 @@ impl Backends {
     }
 
     async fn take_over_events(self: Arc<Self>) {
-        for left in self.list::<Body>(STATE, None).await.unwrap_or_default() {
+        let all = self.list::<Body>(STATE, None).await.unwrap_or_default();
+        for left in all.into_iter().filter(|one| one.record.age() > self.settings.store_timeout * 2)
+        {
             let taken = Undelivered::of(Body { takeovers: left.body.takeovers + 1, ..left.body });
-            let key = taken.key();
-            if left.record.age() > self.settings.store_timeout * 2
-                && let Ok(true) =
-                    self.replace(&key, Some(&left.record), Some(&taken.0.record)).await
+            if let Ok(true) =
+                self.replace(&taken.key(), Some(&left.record), Some(&taken.0.record)).await
             {
                 taken.deliver(&self).await;
             }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::record::{JobRecord, StoredProgress};
 use super::stored::Update;
 use super::{JobState, StoredJob, decisions};
-use crate::backends::{BACKGROUND_WAIT, Backends};
+use crate::backends::{BACKGROUND_WAIT, Backends, RETRY_PAUSE};
 use crate::call::text::{excerpt, random_id};
 use crate::store::Change;
 use crate::store::duration::millis;
@@ -18,8 +18,6 @@ use crate::{Progress, ToolError};
 
 /// How often progress is stored, and a job that may be cancelled is read.
 const TICK: Duration = Duration::from_secs(1);
-/// The wait before a store that has failed is tried again.
-const PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PROGRESS_MESSAGE: usize = 500;
 
 pub(super) struct Lease {
@@ -89,7 +87,7 @@ impl Lease {
         let give_up = Instant::now() + BACKGROUND_WAIT;
         loop {
             match self.write(&change).await {
-                Err(_) if Instant::now() < give_up => sleep(PAUSE).await,
+                Err(_) if Instant::now() < give_up => sleep(RETRY_PAUSE).await,
                 outcome => return outcome,
             }
         }

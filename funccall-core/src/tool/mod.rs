@@ -142,7 +142,7 @@ impl Tool {
             may_wait: guards_effects
                 || spec.pin_status.is_some()
                 || guards.any_in(Stage::Inspection)
-                || home.backends.admits_slowly(),
+                || home.backends.admission_may_wait(),
             pin_status: spec.pin_status,
             guards,
         })

@@ -1,17 +1,12 @@
 //! An approval that is good for one run: spending it, and giving it back.
 
-use std::time::Duration;
-
 use tokio::time::{Instant, sleep};
 
 use super::record::{ApprovalRecord, RequestState, store_key};
-use crate::backends::{BACKGROUND_WAIT, Backends, Stored};
+use crate::backends::{BACKGROUND_WAIT, Backends, RETRY_PAUSE, Stored};
 use crate::call::text::random_id;
 use crate::store::Change;
 use crate::{ErrorCode, ToolError};
-
-/// The wait before a store that has failed is tried again.
-const PAUSE: Duration = Duration::from_millis(250);
 
 /// An approval that one call has read.
 pub(crate) struct Ticket {
@@ -57,7 +52,7 @@ impl Ticket {
             match self.put_back(backends).await {
                 Ok(true) => return,
                 Ok(false) if Instant::now() < give_up => tokio::task::yield_now().await,
-                Err(_) if Instant::now() < give_up => sleep(PAUSE).await,
+                Err(_) if Instant::now() < give_up => sleep(RETRY_PAUSE).await,
                 last => {
                     let cause = last.as_ref().err().and_then(ToolError::cause);
                     return tracing::warn!(target: "funccall", cause, "an unused approval was not given back");

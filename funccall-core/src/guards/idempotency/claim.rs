@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, timeout};
@@ -11,12 +10,11 @@ use super::key::Key;
 use super::record::{KeyRecord, KeyState, store_key};
 use super::waiters::{News, Place};
 use crate::audit::AuditEvent;
-use crate::backends::{BACKGROUND_WAIT, Backends, InFlight, RECORD_STORE, StoreAnswer};
+use crate::backends::{
+    BACKGROUND_WAIT, Backends, InFlight, RECORD_STORE, RETRY_PAUSE, StoreAnswer,
+};
 use crate::store::{Batch, Change, Committed, Record};
 use crate::{Output, ToolError};
-
-/// The wait before a store that has failed is tried again.
-const PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Claim {
     backends: Arc<Backends>,
@@ -91,7 +89,7 @@ impl Claim {
         let mut recorded = self.record(&outcome, &mut event).await;
         let _ = tried.send(());
         while recorded.is_err() && Instant::now() < give_up {
-            sleep(PAUSE).await;
+            sleep(RETRY_PAUSE).await;
             recorded = self.record(&outcome, &mut event).await;
         }
         self.place.line.look_now.notify_one();
@@ -195,7 +193,7 @@ async fn free(claim: &Claim, insert: InFlight<Committed>) {
     // The write may have landed although its answer never comes, so this does not wait for it.
     let meanwhile = async {
         loop {
-            sleep(PAUSE).await;
+            sleep(RETRY_PAUSE).await;
             if delete_reservation(claim).await {
                 return;
             }
@@ -217,7 +215,7 @@ async fn delete_reservation(claim: &Claim) -> bool {
     loop {
         match claim.replace(&claim.reserved, None).await {
             Ok(was_there) => return was_there,
-            Err(_) => sleep(PAUSE).await,
+            Err(_) => sleep(RETRY_PAUSE).await,
         }
     }
 }
