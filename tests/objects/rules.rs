@@ -178,6 +178,18 @@ fn a_new_unchecked_is_looser() {
 }
 
 #[test]
+fn a_committed_manifest_with_coverage_and_a_bound_parameter_checks_clean() {
+    let schema = serde_json::json!({"type": "object", "properties": {"owner": {"type": "string"}}});
+    let bound = echo("list_repos", schema, &Runs::default()).auth();
+    let bound = bound.bind("/owner", |caller| caller.tenant().map(Into::into)).build();
+    let builder = Db::new().builder(funccall::tools!(self::by_type, self::marked)).tool(bound);
+    let manifest = builder.build().unwrap().manifest();
+    let committed = include_str!("../fixtures/coverage-v1/manifest.json");
+    assert_has(committed, &[r#""coverage""#, r#""bound""#]);
+    manifest.check(committed).unwrap();
+}
+
+#[test]
 fn another_crates_tools_are_not_stopped() {
     let tools = funccall::tools!(self::by_type, billing);
     let registry = Db::new().builder(tools).build().unwrap();
