@@ -16,6 +16,7 @@ mod service;
 mod sign_in;
 mod view;
 mod visit;
+mod wrong_tries;
 
 pub use self::body::ConsoleBody;
 pub use self::service::Console;

@@ -128,8 +128,14 @@ impl Console {
     /// The token is kept in the cookie `funccall_session`, for the whole host, until the person signs
     /// out or closes the browser. So serve it over HTTPS. To end a session from afar, revoke its token.
     ///
-    /// Each process takes 20 wrong tokens a minute, from all senders together. Until the minute has
-    /// passed, it then lets in only the sessions that it has already seen.
+    /// # Wrong tries
+    ///
+    /// **Give out random tokens of at least 32 characters.** Nobody can guess one, so other people's
+    /// wrong tries do not keep it out. Each process takes 20 wrong tokens a minute that share a first
+    /// or a second half.
+    ///
+    /// Shorter tokens might be guessed, so each process takes 20 wrong ones a minute in all. Until
+    /// the minute has passed, it then lets in only the short ones whose sessions it has already seen.
     pub fn for_tokens<F, Fut>(registry: &Registry, check: F) -> Self
     where
         F: Fn(String) -> Fut + Send + Sync + 'static,

@@ -1,4 +1,4 @@
-//! The optional form that takes a token, and the limit on wrong tries.
+//! The optional form that takes a token.
 //!
 //! The cookie holds a random part and the token, so any replica can check it. A guess can come in
 //! a cookie as well as in the form, so both count as tries.
@@ -6,20 +6,17 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::Duration;
 
 use funccall_core::{BoxError, Caller};
 use futures_util::future::BoxFuture;
 use http::StatusCode;
 use maud::html;
 use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::response::{Refusal, Response, page};
 use super::service::ask_the_app;
+use super::wrong_tries::{Try, WrongTries};
 
-const MOST_WRONG_TRIES: usize = 20;
-const WINDOW: Duration = Duration::from_secs(60);
 const MOST_SESSIONS: usize = 100_000;
 /// A browser keeps a cookie of 4,096 bytes, and percent-encoding can triple a token.
 const LONGEST_ENCODED_TOKEN: usize = 4000;
@@ -28,8 +25,7 @@ type Check = dyn Fn(String) -> BoxFuture<'static, Result<Option<Caller>, BoxErro
 
 pub(super) struct Tokens {
     check: Box<Check>,
-    /// When each recent try began that has not turned out right.
-    tries: Mutex<Vec<Instant>>,
+    tries: WrongTries,
     /// Digests of the cookies that were right, whose owners no guesser can lock out.
     known: Mutex<HashSet<u64>>,
     hasher: RandomState,
@@ -39,7 +35,7 @@ impl Tokens {
     pub(super) fn new(check: Box<Check>) -> Arc<Self> {
         Arc::new(Self {
             check,
-            tries: Mutex::default(),
+            tries: WrongTries::default(),
             known: Mutex::default(),
             hasher: RandomState::new(),
         })
@@ -73,14 +69,11 @@ impl Tokens {
         let digest = self.hasher.hash_one(session);
         let is_known = self.known.lock().contains(&digest);
         // Counted first, so that guesses which are sent at once cannot all get through.
-        let began = if is_known { None } else { Some(self.begin_try()?) };
+        let begun = if is_known { None } else { Some(self.begin_try(token)?) };
         let answer = ask_the_app(async { (self.check)(token.into()).await }).await;
         let answer = answer.map(|caller| caller.filter(Caller::is_signed_in));
-        if !matches!(answer, Ok(None)) {
-            let mut tries = self.tries.lock();
-            if let Some(at) = tries.iter().position(|time| Some(*time) == began) {
-                tries.remove(at);
-            }
+        if let Some(begun) = begun.filter(|_| !matches!(answer, Ok(None))) {
+            self.tries.give_back(begun);
         }
         let (caller, mut known) = (answer?, self.known.lock());
         if known.len() >= MOST_SESSIONS {
@@ -94,15 +87,9 @@ impl Tokens {
         Ok(caller)
     }
 
-    fn begin_try(&self) -> Result<Instant, Refusal> {
-        let (mut tries, now) = (self.tries.lock(), Instant::now());
-        tries.retain(|time| now.duration_since(*time) < WINDOW);
-        if tries.len() >= MOST_WRONG_TRIES {
-            let why = "Too many wrong tokens have been tried. Wait a minute, and try again.";
-            return Err(Refusal::new(StatusCode::TOO_MANY_REQUESTS, why));
-        }
-        tries.push(now);
-        Ok(now)
+    fn begin_try(&self, token: &str) -> Result<Try, Refusal> {
+        let why = "Too many wrong tokens have been tried. Wait a minute, and try again.";
+        self.tries.begin(token).ok_or_else(|| Refusal::new(StatusCode::TOO_MANY_REQUESTS, why))
     }
 }
 

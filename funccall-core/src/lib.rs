@@ -37,7 +37,7 @@ pub use call::error::{BoxError, ToolError};
 pub use call::output::Output;
 pub use controls::plans::Plan;
 pub use controls::switches::{Disabled, Switch};
-pub use controls::{CallHistory, Controls, Power, ToolStatus};
+pub use controls::{CallHistory, Controls, Power, ResultPreview, ToolStatus};
 pub use format::{
     Answer, ExportError, Format, JsonExport, ParseFormatError, ReplyError, ReplyErrorKind, Stop,
 };

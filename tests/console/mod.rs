@@ -9,6 +9,7 @@ mod browser;
 mod calls;
 mod edits;
 mod mistakes;
+mod results;
 mod search;
 mod sign_in;
 mod site;

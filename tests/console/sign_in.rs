@@ -7,11 +7,13 @@ use http::Request;
 use super::site::*;
 use crate::common::*;
 
+const LONG: &str = "5f0c1e9a7b3d42c68e21d09f4a6b7c35";
+
 pub fn with_tokens(registry: &Registry) -> Console {
     Console::for_tokens(registry, |token| async move {
         Ok(match token.as_str() {
             "sam token;" => Some(user("sam", &["approve", "funccall:switch"])),
-            "bob-token" => Some(user("bob", &[])),
+            "bob-token" | LONG => Some(user("bob", &[])),
             _ => None,
         })
     })
@@ -67,4 +69,22 @@ async fn wrong_tries_are_limited_in_the_form_and_in_cookies_and_lock_nobody_out(
     assert_eq!(open(&console, cookie(&sam)).await.status, 200);
     tokio::time::sleep(ms(60_000)).await;
     assert_eq!(sign_in(&console, "token=bob-token").await.status, 303);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_flood_keeps_a_long_token_out_and_half_of_one_is_no_help_to_a_guesser() {
+    let console = with_tokens(&Registry::builder().build().unwrap());
+    let status = async |token: &str| sign_in(&console, &format!("token={token}")).await.status;
+    for guess in 0..300 {
+        assert_eq!(status(&guess.to_string()).await, if guess < 20 { 401 } else { 429 });
+        assert_eq!(status(&format!("{guess:016}{guess:016}")).await, 401);
+        assert_eq!(status(LONG).await, 303);
+    }
+    for (before, after) in [(&LONG[..16], ""), ("", &LONG[16..])] {
+        tokio::time::sleep(ms(60_000)).await;
+        for guess in 0..20 {
+            assert_eq!(status(&format!("{before}{guess:016}{after}")).await, 401);
+        }
+        assert_eq!(status(LONG).await, 429);
+    }
 }

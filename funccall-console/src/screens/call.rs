@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::SystemTime;
 
 use funccall_core::audit::{AuditEvent, AuditKind};
-use funccall_core::{ApprovalState, CallHistory, ErrorCode, JobState, ToolError};
+use funccall_core::{ApprovalState, CallHistory, ErrorCode, JobState, ResultPreview, ToolError};
 use http::StatusCode;
 use maud::{Markup, html};
 
@@ -131,6 +131,7 @@ fn page(visit: &Visit, call: &CallHistory, alert: Option<&str>) -> Markup {
             p.lead { (shown(tool.description().lines().next().unwrap_or(""))) }
             (status(visit, call, &standing, subject.tool))
             (card(visit, call, &subject))
+            @if let Some(preview) = call.result() { h2.section { "Result" } (result(preview)) }
             @if !call.events().is_empty() { h2.section { "History" } (history(visit, call.events())) }
         } @else {
             (parts::empty("No such call", "It may be older than the audit trail keeps, or not yours to see."))
@@ -212,6 +213,23 @@ fn card(visit: &Visit, call: &CallHistory, subject: &Subject<'_>) -> Markup {
                 (None, _) => { @if let Some(job) = call.job() { (jobs::cancel_form(visit, job, None)) } }
             }
             @if let Some(unknown) = call.unknown_outcome() { (outcomes::forms(visit, unknown, None)) }
+        }
+    }
+}
+
+fn result(preview: &ResultPreview) -> Markup {
+    html! {
+        article.card {
+            @match preview.text() {
+                Some(text) if !preview.is_cut() => { (arguments::text_or_table(text)) }
+                Some(text) => {
+                    p.small.muted { "It is long, so this is only its start." }
+                    p.text.long tabindex="0" { (shown(text)) "…" }
+                }
+                None => {
+                    p.muted { "It is not shown, since it may hold a secret that cannot be taken out." }
+                }
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A call's arguments, as a table.
+//! A call's arguments or its result, as a table.
 
 use std::collections::BTreeMap;
 
@@ -48,6 +48,13 @@ pub(crate) fn table(json: &str) -> Markup {
                 "This page hides each value that reads " code { (REDACTED) } ". The call has the real one."
             }
         }
+    }
+}
+
+/// A table for a JSON object or list, and anything else as it is.
+pub(crate) fn text_or_table(text: &str) -> Markup {
+    html! {
+        @if rows(text).is_empty() { p.text { (shown(text)) } } @else { div.arguments { (value(text, 0)) } }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Takes secrets out of arguments, and out of error text that repeats them.
+//! Takes secrets out of arguments, and out of the errors and results that repeat them.
 
 use std::ops::Range;
 
@@ -73,6 +73,32 @@ pub(crate) fn redact_stored(
     };
     redact(&mut tree, None, exceptions, keys, &mut Vec::new());
     tree.to_string()
+}
+
+/// Redacts the parts of a result by name, and wherever they repeat what is hidden of the call's
+/// stored `arguments`. It is `None` if something might be missed.
+pub(crate) fn result_for_a_person(
+    parts: &[impl AsRef<str>],
+    arguments: &str,
+    keys: &SensitiveKeys,
+) -> Option<String> {
+    // A secret was taken out before they were stored.
+    if arguments.contains(REDACTED) {
+        return None;
+    }
+    let redacted = |json: &str, taken: &mut Vec<Json>| {
+        let mut tree = parse::value(json, DEEPEST, &mut Vec::new()).ok()?;
+        redact(&mut tree, None, &Exceptions::default(), keys, taken);
+        Some(tree)
+    };
+    let mut hidden = Vec::new();
+    redacted(arguments, &mut hidden)?;
+    let shown = parts.iter().map(AsRef::as_ref).map(|part| match redacted(part, &mut Vec::new()) {
+        Some(tree) => Some(tree.to_string()),
+        // JSON that was cut, or is set in other text, has names that cannot be read.
+        None => (!part.contains("\":")).then(|| part.to_owned()),
+    });
+    Some(scrub(&shown.collect::<Option<Vec<_>>>()?.join("\n"), &spellings(hidden)))
 }
 
 fn take(value: &mut Json, taken: &mut Vec<Json>) {

@@ -7,9 +7,9 @@ use crate::arguments::redact::without_sensitive_keys;
 use crate::audit::{AuditEvent, AuditKind, AuditQuery};
 use crate::guards::approval::Reviewer;
 use crate::jobs::StoredJob;
-use crate::{ApprovalStatus, Controls, Job, Power, ToolError, UnknownOutcome};
+use crate::{ApprovalStatus, Controls, Job, Power, ResultPreview, ToolError, UnknownOutcome};
 
-/// One call, as far as a person may see it. It never has the call's result.
+/// One call, as far as a person may see it.
 ///
 /// ```
 /// # async fn show(controls: funccall::Controls, request_id: &str) -> Result<(), funccall::ToolError> {
@@ -26,6 +26,7 @@ pub struct CallHistory {
     may_decide: bool,
     job: Option<Job>,
     unknown: Option<UnknownOutcome>,
+    result: Option<ResultPreview>,
 }
 
 impl CallHistory {
@@ -63,6 +64,12 @@ impl CallHistory {
         self.job.as_ref()
     }
 
+    /// Its result, for as long as its job or its idempotency key keeps that. A key keeps what the
+    /// tool returned, before any middleware. Only [`Controls::call`] reads it.
+    pub fn result(&self) -> Option<&ResultPreview> {
+        self.result.as_ref()
+    }
+
     /// What there is to settle, for a person who may.
     pub fn unknown_outcome(&self) -> Option<&UnknownOutcome> {
         self.unknown.as_ref()
@@ -74,7 +81,8 @@ impl Controls {
     ///
     /// Within their tenant, it is shown to whoever holds [`Power::Audit`], may decide its request or
     /// has decided it. [`Power::Settle`] shows a call whose outcome is or was unknown, and
-    /// [`Power::Jobs`] shows its job. For anyone else it is empty, as if there were no such call.
+    /// [`Power::Jobs`] shows only its job, without the result. For anyone else it is empty, as if
+    /// there were no such call.
     ///
     /// # Errors
     /// `Unavailable`, if a store or the policy is. If only the audit trail is down, a call that is
@@ -128,6 +136,7 @@ impl Controls {
             (call.approval, call.decided_at) = (Some(request.status), request.decided_at);
         }
         call.unknown = unknown;
+        call.result = ResultPreview::find(backends, &call).await?;
         if call.approval.is_none() && call.job.is_none() && call.unknown.is_none() {
             traced?;
         }

@@ -8,6 +8,7 @@ mod history;
 mod outcomes;
 pub(crate) mod plans;
 mod power;
+mod result;
 pub(crate) mod state;
 mod status;
 pub(crate) mod switches;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use self::history::CallHistory;
 pub use self::power::Power;
+pub use self::result::ResultPreview;
 pub use self::status::ToolStatus;
 use crate::audit::{AuditEvent, AuditKind};
 use crate::backends::Backends;

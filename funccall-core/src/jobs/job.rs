@@ -93,6 +93,11 @@ impl Job {
         Self(Arc::new(Seen { stored, backends, caller, label, result }))
     }
 
+    /// What it gave, if it has succeeded and that is still kept. It checks no permission.
+    pub(crate) async fn kept_output(&self) -> Result<Option<Output>, ToolError> {
+        Ok(self.0.stored.result(&self.0.backends).await?.and_then(Result::ok))
+    }
+
     /// The id that the model is told, such as `job_3f9c01d2b47a85e6`.
     pub fn id(&self) -> &str {
         &self.0.stored.body.id

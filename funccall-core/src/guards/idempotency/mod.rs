@@ -38,6 +38,7 @@ pub(crate) use self::claim::{Claim, Outcome};
 use self::entry::KeyEntry;
 pub(crate) use self::key::Key;
 pub use self::options::Idempotency;
+pub(crate) use self::record::stored_result;
 pub use self::unknown::UnknownOutcome;
 use self::waiters::WaitersByKey;
 use super::changes::{Changes, Risk, json};

@@ -4,11 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Output;
-use crate::backends::{Stored, encode};
+use crate::backends::{Backends, Stored, encode};
 use crate::store::Record;
 use crate::store::timestamp;
 use crate::store::version::Version;
+use crate::{Output, ToolError};
 
 /// The stored form of an idempotency key.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,6 +51,21 @@ pub(crate) struct StoredResult {
 
 pub(crate) fn store_key(key: &str) -> String {
     format!("idempotency/{key}")
+}
+
+/// The result that `key` had at `time`, if it is still stored, and the arguments that it is of.
+pub(crate) async fn stored_result(
+    backends: &Backends,
+    key: &str,
+    time: SystemTime,
+) -> Result<Option<(Output, String)>, ToolError> {
+    let found = backends.read::<KeyRecord>(&store_key(key)).await?.map(|found| found.body);
+    // Once a key has expired, a later call may take it.
+    Ok(found.filter(|record| record.time <= time).and_then(
+        |KeyRecord { result, arguments, .. }| {
+            result.map(|result| (Output::from_json(result.json, result.is_content), arguments))
+        },
+    ))
 }
 
 impl KeyRecord {
