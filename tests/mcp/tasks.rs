@@ -71,7 +71,7 @@ fn serving(http: Http, runs: &Runs) -> (HttpService, Registry) {
     let tools = registry.clone();
     let worker = registry.worker(move |job| ready(Ok(Some(tools.toolbox(job.caller())))));
     tokio::spawn(worker.run(pending::<()>()));
-    let server = Server::new(registry.clone(), "test", "1").with_jobs();
+    let server = Server::new(registry.clone(), "test", "1").with_task_required("failing_job");
     (server.with_toolbox(|toolbox, _| toolbox.with_extension(OverMcp)).http(http), registry)
 }
 
@@ -111,8 +111,8 @@ async fn a_client_with_no_tasks_gets_the_same_result_and_another_caller_gets_not
         let plain = Client::new(&service, "alice").at(revision).await;
         assert!(plain.tool_names().await.contains(&"get_result".into()));
         let started = plain.call("slow_compute", arguments.clone()).await;
-        let (_, wanted) = text(&started).split_once("get_result with ").unwrap();
-        results.push(plain.call("get_result", wanted.parse().unwrap()).await["result"].take());
+        let wanted = text(&started).lines().next().unwrap().parse().unwrap();
+        results.push(plain.ask("tools/call", wanted).await["result"].take());
     }
     let done = task(&modern, id).await;
     assert_eq!(
@@ -174,6 +174,25 @@ async fn a_confirmation_gets_the_result_of_a_job_that_the_worker_has_already_fin
     assert!(registry.approvals().await.unwrap().is_empty());
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_requires_a_task_is_refused_to_a_client_with_none() {
+    let (service, registry) = serving(by_name(), &Runs::default());
+    for revision in [CURRENT, OLDER] {
+        let plain = Client::new(&service, "alice").at(revision).await;
+        assert_eq!(plain.call("failing_job", json!({})).await["error"]["code"], -32021);
+    }
+    let operator = registry.controls(&Caller::new("olga").with_permissions(["funccall:jobs"]));
+    let all = funccall::JobQuery::new().with_states(funccall::JobState::ALL.iter().copied());
+    assert!(operator.jobs(&all).await.unwrap().items().is_empty());
+    let created = with_tasks(&service, "alice").call("failing_job", json!({})).await;
+    assert_eq!(created["result"]["resultType"], "task");
+
+    let hiding = Server::new(registry, "test", "1").with_task_required("failing_job");
+    let hiding = hiding.with_toolbox(|toolbox, _| toolbox.only(["greet"])).http(by_name());
+    let refusal = Client::new(&hiding, "alice").call("failing_job", json!({})).await;
+    assert_eq!(refusal["error"]["code"], -32602);
+}
+
 /// On a port, where everyone is Alice.
 async fn listening(runs: &Runs) -> (String, Registry) {
     let auth = Auth::from_fn(|_| ready(Ok(Caller::new("alice"))));
@@ -233,6 +252,7 @@ async fn the_conformance_scenarios_for_tasks_pass() {
         ("request-state-removal", 0),
         ("request-headers", 0),
         ("dispatch-and-envelope", 0),
+        ("required-task-error", 0),
         // That check needs a tool which asks two questions of its own.
         ("mrtr-input", 1),
     ] {

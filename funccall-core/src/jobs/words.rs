@@ -47,8 +47,10 @@ fn how_far(StoredProgress { done, total, message }: &StoredProgress) -> String {
     format!("{done}{of_total} done{message}")
 }
 
+/// The call comes first, and in full: a small model copies the start of what it has just read.
 fn unfinished(id: &str, standing: &str) -> Output {
-    let text = format!(r#"{standing} For its result, call get_result with {{"id": "{id}"}}"#);
+    let call = format!(r#"{{"name": "get_result", "arguments": {{"id": "{id}"}}}}"#);
+    let text = format!("{call}\nMake this call for the result. {standing}");
     Output::of_text(&text).in_job(InJob::Unfinished(id.into()))
 }
 

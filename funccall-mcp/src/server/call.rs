@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::confirm::{self, Asked};
 use super::fault;
+use super::names::real_name;
 use super::request::{AuthVerdict, Authenticated, FirstPass, RawArguments, attached};
 use super::running::Running;
 use super::{progress, tasks};
@@ -26,6 +27,11 @@ pub(super) struct Exchange<'a> {
 impl Exchange<'_> {
     pub(super) async fn answer(self) -> Result<CallToolResponse, ErrorData> {
         let toolbox = self.toolbox(self.caller, self.head())?;
+        if !tasks::are_declared(self.context) {
+            let arguments = self.arguments()?;
+            let tool = || real_name(&toolbox, &self.params.name, arguments);
+            tasks::check_not_required(&self.running.server, &toolbox, tool).await?;
+        }
         let has_decided =
             confirm::take_repeated_answer(&toolbox, &self.params, self.arguments()?).await?;
         let turn = match (attached(self.context), &self.params.request_state) {

@@ -71,9 +71,9 @@ type Prepare = Arc<dyn Fn(Toolbox, Option<&Parts>) -> Toolbox + Send + Sync>;
 /// | `tools-call-sampling`, `input-required-result-basic-sampling`, `input-required-result-basic-list-roots` | A tool that asks for sampling or roots. |
 /// | `tools-call-elicitation`, `elicitation-sep1034-defaults`, `elicitation-sep1330-enums` | Free-form elicitation. |
 /// | `input-required-result-` `basic-elicitation`, `request-state`, `multiple-input-requests`, `multi-round`, `non-tool-request`, `result-type`, `tampered-state` and `capability-check`, parts of `server-stateless` | Test tools that use the features above. |
-/// | `tasks-mrtr-composition`, one check of `tasks-mrtr-input` | Free-form elicitation. |
-/// | `tasks-required-task-error` | A tool that refuses a client with no tasks. Ours give it `get_result`. |
-/// | `tasks-status-notifications` | Nothing: they are optional, and the suite skips it. |
+/// | `tasks-mrtr-composition`, one check of `tasks-mrtr-input` | Free-form elicitation: a tool that asks for a name, or two questions at once. |
+///
+/// The suite itself skips `tasks-status-notifications`. Those are optional, and we send none.
 #[derive(Clone)]
 pub struct Server {
     pub(super) registry: Registry,
@@ -83,6 +83,7 @@ pub struct Server {
     pub(super) max_envelope_values: usize,
     pub(super) max_line_bytes: usize,
     pub(super) has_jobs: bool,
+    pub(super) only_as_tasks: Vec<String>,
     prepare: Option<Prepare>,
 }
 
@@ -97,6 +98,7 @@ impl Server {
             max_envelope_values: 2_000,
             max_line_bytes: 16 << 20,
             has_jobs: false,
+            only_as_tasks: Vec::new(),
             prepare: None,
         }
     }
@@ -126,6 +128,15 @@ impl Server {
     #[must_use]
     pub fn with_jobs(self) -> Self {
         Self { has_jobs: true, ..self }
+    }
+
+    /// As [`with_jobs`](Self::with_jobs), and only a client that declares the tasks extension may
+    /// call this tool. Any other gets the protocol's error for a missing capability, and nothing
+    /// runs. Use it where a result must not rest on a model's calling `get_result`. Repeatable.
+    #[must_use]
+    pub fn with_task_required(mut self, tool: impl Into<String>) -> Self {
+        self.only_as_tasks.push(tool.into());
+        self.with_jobs()
     }
 
     /// Adjusts each request's toolbox, to add an extension or a deadline, or to narrow it. The

@@ -4,14 +4,14 @@ use std::time::SystemTime;
 
 use funccall_core::{ApprovalRequest, ErrorCode, Format, Job, JobState, ToolError, Toolbox, Turn};
 use rmcp::model::{
-    CreateTaskResult, DetailedTask, GetTaskResult, InputRequest, InputResponses, Task, TaskPayload,
-    TaskStatus,
+    ClientCapabilities, CreateTaskResult, DetailedTask, GetTaskResult, InputRequest,
+    InputResponses, Task, TaskPayload, TaskStatus,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Map, Value, json};
 
-use super::{call, confirm, fault};
+use super::{Server, call, confirm, fault};
 
 const POLL_MS: u64 = 1000;
 
@@ -27,6 +27,25 @@ pub(super) fn job_in(turn: &Turn) -> Option<&str> {
 
 pub(super) fn are_declared(context: &RequestContext<RoleServer>) -> bool {
     context.client_capabilities().is_some_and(|client| client.supports_tasks())
+}
+
+/// For a client with no tasks. A caller who does not see the tool gets the usual refusal instead.
+pub(super) async fn check_not_required(
+    server: &Server,
+    toolbox: &Toolbox,
+    tool: impl FnOnce() -> String,
+) -> Result<(), ErrorData> {
+    if server.only_as_tasks.is_empty() {
+        return Ok(());
+    }
+    let tool = tool();
+    if !server.only_as_tasks.contains(&tool)
+        || toolbox.only([tool]).list().await.is_ok_and(|seen| seen.is_empty())
+    {
+        return Ok(());
+    }
+    let needed = ClientCapabilities::builder().enable_tasks().build();
+    Err(ErrorData::missing_required_client_capability(needed))
 }
 
 /// The job is stored, so a failure to read it must not keep its id from the client.

@@ -28,6 +28,9 @@ pub(super) async fn answer(
     envelope: &str,
 ) -> Option<Response> {
     let Envelope { id, params, .. } = read(&head.headers, envelope)?;
+    if !running.server.only_as_tasks.is_empty() && !params.meta.capabilities.supports_tasks() {
+        return None;
+    }
     let RawArguments(arguments) = head.extensions.get()?;
     let call = Call::new(params.name, &**arguments).with_id(id.to_string());
 
@@ -99,7 +102,7 @@ struct Meta<'a> {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
     revision: &'a str,
     #[serde(rename = "io.modelcontextprotocol/clientCapabilities")]
-    _capabilities: ClientCapabilities,
+    capabilities: ClientCapabilities,
     #[serde(rename = "io.modelcontextprotocol/clientInfo")]
     _client: Option<Implementation>,
 }
