@@ -1,6 +1,7 @@
 //! Every client against a model server on loopback.
 
 mod flow;
+mod jobs;
 mod manual;
 mod rig_hazards;
 mod server;
