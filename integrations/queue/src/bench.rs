@@ -116,7 +116,8 @@ impl Queue {
                     .await;
             }
             Self::Apalis(pool) => {
-                let queue = storage(&pool).with_pubsub().poll_with_interval(Duration::from_millis(200));
+                let queue =
+                    storage(&pool).with_pubsub().poll_with_interval(Duration::from_millis(200));
                 let run = move |order: u32| ready(starts.send(Instant::now()).map(|()| order));
                 WorkerBuilder::new(name)
                     .backend(queue)
@@ -206,7 +207,10 @@ async fn main() -> Result<(), BoxError> {
     fill(&url("funccall_full")).await?;
 
     println!("{:14} workers  added/s  done/s  start ms  longest ms", "");
-    let print = |name: &str, workers: usize, [added, done, start, longest]: [f64; 4], note: &str| {
+    let print = |name: &str,
+                 workers: usize,
+                 [added, done, start, longest]: [f64; 4],
+                 note: &str| {
         println!("{name:14} {workers:7} {added:8.0} {done:7.0} {start:9.0} {longest:11.0}  {note}");
     };
     for workers in [1, 3] {
