@@ -9,16 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::document::{Document, Node};
 use crate::inputs::Source;
 
-const METHODS: [(&str, Method); 8] = [
-    ("get", Method::GET),
-    ("put", Method::PUT),
-    ("post", Method::POST),
-    ("delete", Method::DELETE),
-    ("options", Method::OPTIONS),
-    ("head", Method::HEAD),
-    ("patch", Method::PATCH),
-    ("trace", Method::TRACE),
-];
+const METHODS: [&str; 9] =
+    ["GET", "PUT", "POST", "DELETE", "OPTIONS", "HEAD", "PATCH", "TRACE", "QUERY"];
 const MOST_OPERATIONS: usize = 50_000;
 /// A longer `operationId` counts as missing.
 const LONGEST_ID: usize = 1_000;
@@ -55,9 +47,10 @@ impl Catalogue {
                 unread.insert(path.to_owned(), why);
                 own
             });
-            for (key, method) in &METHODS {
-                if let Some(operation) = own.get(key).or(referred.get(key)) {
-                    entries.push(Entry::new(method.clone(), path, operation));
+            for method in METHODS {
+                let operation = of_method(own, method).or_else(|| of_method(referred, method));
+                if let (Some(operation), Ok(method)) = (operation, method.parse()) {
+                    entries.push(Entry::new(method, path, operation));
                 }
             }
             if entries.len() > MOST_OPERATIONS {
@@ -92,7 +85,8 @@ impl Catalogue {
 impl Entry {
     fn new(method: Method, path: &str, operation: &Node) -> Self {
         let written_id = operation["operationId"].spelling();
-        let written_id = written_id.filter(|id| (1..=LONGEST_ID).contains(&id.trim().len()));
+        let written_id =
+            written_id.filter(|id| (1..=LONGEST_ID).contains(&id.len())).map(String::from);
         let (id, path) = (format!("{method} {path}"), path.into());
         Self { id, written_id, name: String::new(), method, path, fault: OnceLock::new() }
     }
@@ -103,16 +97,17 @@ impl Entry {
     }
 
     pub(crate) fn source<'d>(&'d self, document: &'d Document) -> Source<'d> {
-        let (own, key) = (&document.root["paths"][&self.path], self.method.as_str().to_lowercase());
+        let (own, method) = (&document.root["paths"][&self.path], self.method.as_str());
         let referred = document.resolved(own).unwrap_or(own);
         let item = if own.get("parameters").is_some() { own } else { referred };
-        Source {
-            document,
-            path: &self.path,
-            item,
-            operation: own.get(&key).unwrap_or(&referred[&key]),
-        }
+        let operation = of_method(own, method).or_else(|| of_method(referred, method));
+        Source { document, path: &self.path, item, operation: operation.unwrap_or(&Node::Null) }
     }
+}
+
+/// The specification wants the key in lower case, which not every author knows.
+fn of_method<'d>(item: &'d Node, method: &str) -> Option<&'d Node> {
+    item.get(&method.to_lowercase()).or_else(|| item.get(method))
 }
 
 /// A name is a permission too. So where two would be equal, neither has it: a new operation never

@@ -62,6 +62,7 @@ use self::server::Server;
 /// | A `$ref` to another file or a URL | The operation is skipped, unless only its reply has it. |
 /// | A key twice | The last one |
 /// | An empty `enum`, an unknown `type`, any keyword with a value that makes no sense | Absent |
+/// | An `enum` of the wrong type, or on a list | Choices of the right type, or for the items |
 /// | A `pattern` that cannot be compiled | Words in the description |
 /// | `readOnly` | The property is not offered, even if it is required. |
 /// | `writeOnly`, `format: password` | A secret |
@@ -89,7 +90,8 @@ use self::server::Server;
 ///
 /// # Replies
 ///
-/// JSON, text and media reach the model as what they are, and an empty reply as `{"status":204}`.
+/// JSON, text and media reach the model as what they are, and an empty reply as `{"status":204}`,
+/// with its `location` if it has one. No other header of a reply is passed on.
 ///
 /// | The API | `read_only` or `idempotent` | Any other tool |
 /// |---|---|---|

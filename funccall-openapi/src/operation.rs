@@ -196,8 +196,7 @@ impl Operation {
             let content = json.min_by_key(|(it, _)| rank(it)).map_or(reply, |(_, content)| content);
             if let Some(schema) = content.get("schema") {
                 let mut translator = Translator::new(document, Direction::Reply);
-                let mut root = translator.value(schema)?;
-                translator.unroll(&mut root)?;
+                let root = translator.value(schema)?;
                 return translator.finish(root).map(Some);
             }
         }

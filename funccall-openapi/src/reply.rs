@@ -1,10 +1,10 @@
 //! A successful reply, as the tool's result: JSON, text or media.
 
 use encoding_rs::{Encoding, UTF_8};
-use funccall_core::__private::marked_if_like_an_error;
+use funccall_core::__private::{Strings, marked_if_like_an_error};
 use funccall_core::{Content, Output, ToolError};
 use reqwest::StatusCode;
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LOCATION};
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -18,7 +18,12 @@ pub(crate) fn output(
     bytes: Vec<u8>,
 ) -> Result<Output, ToolError> {
     if bytes.is_empty() {
-        return Output::new(&json!({"status": status.as_u16()}));
+        let mut result = json!({"status": status.as_u16()});
+        // It may be all that says what a write has made.
+        if let Some(location) = headers.get(LOCATION).and_then(|it| it.to_str().ok()) {
+            result["location"] = location.into();
+        }
+        return Output::new(&result);
     }
     let media_type = essence(media_type(headers));
     // No compression is asked for, so none is undone.
@@ -34,12 +39,23 @@ pub(crate) fn output(
     }
     let text = decoded(headers, &bytes);
     let may_be_json = is_json(&media_type) || media_type.is_empty();
-    // It stays text, so that no number is rounded and no key is moved.
-    let output = match may_be_json.then(|| serde_json::from_str::<&RawValue>(&text)) {
-        Some(Ok(json)) => Output::new(json),
-        _ => Output::new(&text),
+    let output = match may_be_json.then(|| compact(&text)).flatten() {
+        Some(json) => Output::new(&json),
+        None => Output::new(&text),
     };
     output.map(marked_if_like_an_error)
+}
+
+/// Without the spaces that would cost a model tokens. It is never parsed into values, so no number is
+/// rounded and no key is moved.
+fn compact(text: &str) -> Option<Box<RawValue>> {
+    let json: &RawValue = serde_json::from_str(text).ok()?;
+    let mut strings = Strings::default();
+    let kept = json
+        .get()
+        .bytes()
+        .filter(|byte| !(strings.is_outside(*byte) && byte.is_ascii_whitespace()));
+    RawValue::from_string(String::from_utf8(kept.collect()).ok()?).ok()
 }
 
 /// In the encoding that a byte order mark or the reply's `charset` names, or else in UTF-8.

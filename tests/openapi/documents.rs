@@ -75,7 +75,7 @@ async fn every_operation_gets_an_id_and_a_name_of_its_own() {
         "/a": {"get": with_id("repos/get"), "put": with_id("twice"), "post": with_id("twice")},
         "/b/{id}": {"get": {}, "put": with_id("a.b"), "post": with_id("a b")},
         "/c": {"get": with_id(&format!("{long}1")), "put": with_id(&format!("{long}2"))},
-        "/d": {"get": with_id("GET /a"), "put": with_id("猫")},
+        "/d": {"get": with_id("GET /a"), "PUT": with_id("猫")},
     }});
     let api = Api::builder(&document.to_string(), NOWHERE).prefix("git").build().unwrap();
     let name = |id: &str| api.operation(id).unwrap().name().to_owned();

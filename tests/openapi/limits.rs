@@ -59,6 +59,8 @@ fn references_cannot_expand_without_bound() {
         (tower(5_000, 1, json!({})), "limit of 100 levels"),
         (tower(3, 9, json!({"description": "x".repeat(1 << 20)})), "limit of 4 MiB"),
     ] {
+        let bad = json!({"post": {"requestBody": body("application/json", named("T0"))}});
+        (0..1_000).for_each(|n| document["paths"][format!("/{n}")] = bad.clone());
         document["paths"]["/good"] = json!({"get": {}});
         let api = api(document);
         assert_has(api.tool("op").unwrap_err().to_string(), &[limit]);

@@ -8,5 +8,7 @@ mod guards;
 mod limits;
 mod replies;
 mod requests;
+mod samples;
 mod schemas;
 mod stage;
+mod validator;

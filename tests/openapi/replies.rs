@@ -5,10 +5,10 @@ use std::time::Duration;
 use axum::body::Body;
 use funccall::ErrorCode::*;
 use funccall::openapi::{Api, ApiBuilder};
-use funccall::{Idempotency, Output, Per, ToolError};
+use funccall::{Format, Idempotency, Output, Per, ToolError};
 use futures_util::stream;
 use http::{Response, StatusCode};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio::net::TcpListener;
 
@@ -45,9 +45,12 @@ async fn result(media_type: &str, body: impl AsRef<[u8]>) -> Output {
 
 #[tokio::test]
 async fn json_text_and_images_reach_the_model_as_what_they_are() {
-    let exact = r#"{"z":123456789012345678901234567890,"a":1.10}"#;
+    let exact = r#"{"z":123456789012345678901234567890,"a \" b":1.10}"#;
     for media_type in ["application/json; charset=utf-8", "application/problem+json", ""] {
-        assert_eq!(result(media_type, format!("\u{feff}{exact}\n")).await.json(), exact);
+        assert_eq!(
+            result(media_type, format!("\u{feff}{}\n", exact.replace(',', ",\r\n "))).await.json(),
+            exact
+        );
     }
     for (media_type, body, text) in [
         ("text/plain", &b"[1]"[..], "[1]"),
@@ -65,6 +68,28 @@ async fn json_text_and_images_reach_the_model_as_what_they_are() {
         &["application/zip", "cannot be shown"],
     );
     assert_eq!(result("application/json", "").await.json(), r#"{"status":200}"#);
+    let made = replying(201, &[("location", "/things/7")], "").await;
+    let [_, write] = outcomes(things(&made.url)).await;
+    assert_eq!(
+        write.unwrap().json().parse::<Value>().unwrap(),
+        json!({"status": 201, "location": "/things/7"})
+    );
+}
+
+#[tokio::test]
+async fn json_that_few_parsers_take_is_answered_in_every_format() {
+    let deep = format!("{{\"a\":{}{}}}", "[".repeat(5_000), "]".repeat(5_000));
+    for json in [r#"{"a":"\ud800"}"#, r#"{"a":1e999}"#, &deep] {
+        let mock = replying(200, &[("content-type", "application/json")], json).await;
+        let toolbox = mock.toolbox(&one("GET /", json!({})));
+        for &format in Format::ALL {
+            let turn = toolbox.respond(format, &reply(format, &[("op", "{}")])).await.unwrap();
+            assert_has(
+                json!(turn.messages()).to_string(),
+                &[&json[json.len() - 7..json.len() - 2]],
+            );
+        }
+    }
 }
 
 #[tokio::test]

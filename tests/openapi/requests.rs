@@ -145,6 +145,7 @@ async fn a_key_of_the_models_cannot_pass_for_another_parameter() {
         (json!({"card": {"a][b": 1}}), "a][b"),
         (json!({"card[owner]": "bob"}), "card[owner]"),
         (json!({"sudo": "root"}), "sudo"),
+        (json!({"_method": "DELETE"}), "_method"),
     ] {
         assert_has(mock.refusal(&toolbox, arguments).await, &[&format!("has the key \"{key}\"")]);
     }
@@ -217,6 +218,7 @@ async fn a_body_is_sent_as_the_best_type_that_the_document_names() {
             json!({}),
             ("application/merge-patch+json", "{}"),
         ),
+        (&["application/yaml"], &object, json!({}), ("application/yaml", "{}")),
         (&["*/*"], &object, json!({"a": null}), ("application/json", r#"{"a":null}"#)),
         (&["multipart/form-data", FORM], &object, json!({"a": 1}), (FORM, "a=1")),
         (

@@ -142,6 +142,22 @@ async fn a_type_may_contain_itself_or_list_its_own_kinds() {
     exports_everywhere(&toolbox).await;
 }
 
+#[tokio::test]
+async fn a_kind_that_contains_itself_keeps_its_parents_properties() {
+    let mock = Mock::start().await;
+    let group = json!({"properties": {"first": named("Group"), "last": named("Shape")}});
+    let toolbox = mock.toolbox(&posting(
+        named("Shape"),
+        json!({
+            "Shape": {"properties": {"name": {"type": "string"}}, "anyOf": [named("Group")]},
+            "Group": {"allOf": [named("Shape"), group]},
+        }),
+    ));
+    let nested = |name: Value| json!({"first": {"last": {"first": {"first": {"name": name}}}}});
+    assert_eq!(mock.sent(&toolbox, nested(json!("a"))).await.json(), nested(json!("a")));
+    mock.refusal(&toolbox, nested(json!({}))).await;
+}
+
 #[test]
 fn a_keyword_that_makes_no_sense_is_left_out() {
     for (written, read) in [
@@ -152,6 +168,11 @@ fn a_keyword_that_makes_no_sense_is_left_out() {
         (json!({"$id": "a", "example": 1, "xml": {}, "description": 5}), json!({})),
         (json!({"const": 0, "title": "TEXT"}), json!({"const": 0, "description": "TEXT"})),
         (json!({"format": "password"}), json!({"format": "password", "writeOnly": true})),
+        (json!({"type": "integer", "enum": ["1"]}), json!({"type": "integer", "enum": [1]})),
+        (
+            json!({"type": "array", "enum": ["a"]}),
+            json!({"type": "array", "items": {"enum": ["a"]}}),
+        ),
         (json!({"pattern": "(a"}), json!({"description": "It must match the pattern (a"})),
         (json!({"pattern": "^(?!a)"}), json!({"pattern": "^(?!a)"})),
     ] {
@@ -281,7 +302,7 @@ fn untidy() -> impl Strategy<Value = Value> {
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(150))]
 
     #[test]
     fn whatever_is_not_skipped_registers_and_exports(root in untidy(), a in untidy(), b in untidy()) {

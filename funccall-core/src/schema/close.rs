@@ -24,9 +24,9 @@ pub(super) fn closed(open: &Value) -> Result<Value, String> {
     let companions = companions(open).ok_or("it is too intricate to be closed")?;
     let mut schema = open.clone();
     for pointer in edit::pointers(open) {
-        if let Some(own) = open.pointer(&pointer)
+        if let Some(own) = edit::at(open, &pointer)
             && let Some(others) = companions.get(&std::ptr::from_ref(own))
-            && let Some(Value::Object(node)) = schema.pointer_mut(&pointer)
+            && let Some(Value::Object(node)) = edit::at_mut(&mut schema, &pointer)
         {
             let all: Vec<_> = others.values().copied().chain(with_parts(open, own)).collect();
             close(node, &all, pointer.is_empty());

@@ -1,5 +1,6 @@
 //! Changes each schema in a document, and keeps its references pointing at the same schemas.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
@@ -36,7 +37,7 @@ impl Site<'_> {
 pub(crate) fn each(root: &mut Value, mut change: impl FnMut(&mut Keywords, &mut Site<'_>)) {
     let mut moves = Vec::new();
     for pointer in &pointers(root) {
-        if let Some(Value::Object(schema)) = root.pointer_mut(pointer) {
+        if let Some(Value::Object(schema)) = at_mut(root, pointer) {
             change(schema, &mut Site { pointer, moves: &mut moves });
         }
     }
@@ -48,31 +49,56 @@ pub(crate) fn each(root: &mut Value, mut change: impl FnMut(&mut Keywords, &mut 
 /// Where each schema is, the inner ones first. Some are only found through a reference, as those
 /// under OpenAPI's `components` are.
 pub fn pointers(root: &Value) -> Vec<String> {
-    let (mut seen, mut waiting) = (HashSet::new(), vec![String::new()]);
-    while let Some(pointer) = waiting.pop() {
-        let Some(schema) = root.pointer(&pointer).filter(|_| !seen.contains(&pointer)) else {
+    let (mut seen, mut waiting) = (HashSet::new(), vec![(String::new(), root)]);
+    let mut all = Vec::new();
+    while let Some((pointer, schema)) = waiting.pop() {
+        if !seen.insert(std::ptr::from_ref(schema)) {
             continue;
-        };
+        }
         for (keyword, value) in schema.as_object().into_iter().flatten() {
-            let inside = |step: &str| format!("{pointer}/{keyword}/{}", escaped(step));
+            let inside = |step: &str| [&pointer, keyword.as_str(), step].join("/");
             match value {
-                Value::String(reference) if keyword == "$ref" => waiting.extend(decoded(reference)),
+                Value::String(reference) if keyword == "$ref" => {
+                    let found = |target: String| root.pointer(&target).map(|it| (target, it));
+                    waiting.extend(decoded(reference).and_then(found));
+                }
                 Value::Object(named) if NAMED.contains(&keyword.as_str()) => {
-                    waiting.extend(named.keys().map(|name| inside(name)));
+                    waiting.extend(named.iter().map(|(name, it)| (inside(&escaped(name)), it)));
                 }
                 _ if !NESTED.contains(&keyword.as_str()) => {}
                 Value::Array(list) => {
-                    waiting.extend((0..list.len()).map(|at| inside(&at.to_string())));
+                    let items = list.iter().enumerate();
+                    waiting.extend(items.map(|(index, it)| (inside(&index.to_string()), it)));
                 }
-                _ => waiting.push(format!("{pointer}/{keyword}")),
+                _ => waiting.push((format!("{pointer}/{keyword}"), value)),
             }
         }
-        seen.insert(pointer);
+        all.push(pointer);
     }
-    let mut all: Vec<_> = seen.into_iter().collect();
+
     // Longest first: a schema's pointer is longer than that of any schema around it.
     all.sort_unstable_by(|a, b| (Reverse(a.len()), a).cmp(&(Reverse(b.len()), b)));
     all
+}
+
+/// As `Value::pointer`, for one that [`pointers`] gave. That method copies each step twice, which was
+/// most of the time that a large schema took to register.
+pub(crate) fn at<'v>(root: &'v Value, pointer: &str) -> Option<&'v Value> {
+    pointer.split('/').skip(1).try_fold(root, |value, step| match value {
+        Value::Array(items) => items.get(step.parse::<usize>().ok()?),
+        _ => value.get(&*unescaped(step)),
+    })
+}
+
+pub(crate) fn at_mut<'v>(root: &'v mut Value, pointer: &str) -> Option<&'v mut Value> {
+    pointer.split('/').skip(1).try_fold(root, |value, step| match value {
+        Value::Array(items) => items.get_mut(step.parse::<usize>().ok()?),
+        _ => value.get_mut(&*unescaped(step)),
+    })
+}
+
+fn unescaped(step: &str) -> Cow<'_, str> {
+    if step.contains('~') { step.replace("~1", "/").replace("~0", "~").into() } else { step.into() }
 }
 
 /// A key as one step of a JSON Pointer.

@@ -18,7 +18,9 @@ pub(crate) fn draft_of(schema: &Value) -> Draft {
 pub fn normalized(written: &Value) -> Value {
     let mut schema = written.clone();
     let has_prefix_items = matches!(draft_of(written), Draft::Draft202012 | Draft::Unknown);
+    let mut has_flags = false;
     edit::each(&mut schema, |node, site| {
+        has_flags |= node.get("required").is_some_and(Value::is_boolean);
         drop_blanks(node);
         lower_case_types(node);
         number_bounds(node);
@@ -32,9 +34,11 @@ pub fn normalized(written: &Value) -> Value {
         }
     });
     // A parent reads its properties' flags, so they go last.
-    edit::each(&mut schema, |node, _| {
-        node.retain(|keyword, value| keyword != "required" || !value.is_boolean());
-    });
+    if has_flags {
+        edit::each(&mut schema, |node, _| {
+            node.retain(|keyword, value| keyword != "required" || !value.is_boolean());
+        });
+    }
     schema
 }
 

@@ -3,13 +3,11 @@
 mod node;
 mod read;
 
-use std::collections::HashMap;
-
 use funccall_core::__private::quote;
-use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 
 pub(crate) use self::node::Node;
+use crate::schema::Memo;
 
 /// The most references that may lead from one to the next.
 const MOST_HOPS: usize = 32;
@@ -17,8 +15,7 @@ const QUOTED_CHARS: usize = 200;
 
 pub(crate) struct Document {
     pub(crate) root: Node,
-    /// Whether each pattern that was met can be enforced. To find that out is slow.
-    pub(crate) patterns: Mutex<HashMap<String, bool>>,
+    pub(crate) memo: Memo,
 }
 
 impl Document {
@@ -30,7 +27,7 @@ impl Document {
         if !matches!(version.trim().split('.').next(), Some("2" | "3")) {
             return Err(format!("has the version {}, and only 2 and 3 are read", quoted(&version)));
         }
-        Ok(Self { root, patterns: Mutex::default() })
+        Ok(Self { root, memo: Memo::default() })
     }
 
     /// What `reference` points to. No other file is read, and nothing is fetched.

@@ -1,5 +1,6 @@
 //! A JSON value that is only read. It takes a third of the memory of a `serde_json::Value`.
 
+use std::borrow::Cow;
 use std::ops::Index;
 
 use serde_json::{Number, Value};
@@ -50,11 +51,11 @@ impl Node {
     }
 
     /// Text, or a number or a flag that YAML would have needed quotes for.
-    pub(crate) fn spelling(&self) -> Option<String> {
+    pub(crate) fn spelling(&self) -> Option<Cow<'_, str>> {
         match self {
-            Self::Text(text) => Some(text.to_string()),
-            Self::Number(number) => Some(number.to_string()),
-            Self::Bool(flag) => Some(flag.to_string()),
+            Self::Text(text) => Some(Cow::Borrowed(text)),
+            Self::Number(number) => Some(number.to_string().into()),
+            Self::Bool(flag) => Some(flag.to_string().into()),
             _ => None,
         }
     }

@@ -58,7 +58,6 @@ pub(super) fn of<'d>(
             translator.count_bytes(description.len())?;
             describe(&mut schema, description);
         }
-        translator.unroll(&mut schema)?;
         let mut body = Body::new(media_type, &mut schema, request["required"].is_true())?;
         for (name, field) in &mut body.fields {
             field.read_encoding(&content["encoding"][name]);
@@ -71,7 +70,6 @@ pub(super) fn of<'d>(
     };
     let media_type = consumes.texts().min_by_key(|media_type| rank(media_type)).unwrap_or(JSON);
     let mut schema = whole.schema(translator)?;
-    translator.unroll(&mut schema)?;
     Ok(Some((Body::new(media_type, &mut schema, whole.node["required"].is_true())?, schema)))
 }
 
@@ -179,7 +177,8 @@ fn kind(media_type: &str) -> Kind {
         FORM => Kind::Form,
         MULTIPART => Kind::Multipart,
         "*/*" | "application/*" => Kind::Json,
-        other if is_json(other) => Kind::Json,
+        // JSON is valid YAML.
+        other if is_json(other) || other.ends_with("yaml") => Kind::Json,
         _ => Kind::Text,
     }
 }
@@ -187,5 +186,11 @@ fn kind(media_type: &str) -> Kind {
 /// Of the types that an operation takes or gives, the one with the lowest is used.
 pub(crate) fn rank(media_type: &str) -> impl Ord + use<> {
     let essence = essence(media_type);
-    (kind(media_type), essence != JSON, essence.contains('*'), essence != "text/plain")
+    (
+        kind(media_type),
+        essence != JSON,
+        !is_json(&essence),
+        essence.contains('*'),
+        essence != "text/plain",
+    )
 }

@@ -21,6 +21,9 @@ const NOTES: [&str; 8] = [
 /// With any keyword but these and those above, the parameters could change what a body may be.
 const OF_KEYS: [&str; 4] = ["properties", "required", "additionalProperties", "dependentRequired"];
 
+/// Each branch of a union may have to list every parameter.
+const MOST_LISTED: usize = 10_000;
+
 /// Whether `body` is an object whose keys are known, and none of them is a parameter's.
 pub(super) fn fits(body: &Keywords, parameters: &[&str]) -> bool {
     let names = names(body);
@@ -28,6 +31,7 @@ pub(super) fn fits(body: &Keywords, parameters: &[&str]) -> bool {
     is_object(body)
         && (takes_nothing || !names.is_empty())
         && !parameters.iter().any(|name| names.contains(name))
+        && count_branches(body) * parameters.len() <= MOST_LISTED
 }
 
 /// Every key that `schema` or one of its branches names.
@@ -73,6 +77,10 @@ fn is_object(schema: &Keywords) -> bool {
     schema.keys().all(|keyword| is_known(keyword))
         && schema.get("type").is_none_or(is_its_type)
         && branches(schema).all(is_object)
+}
+
+fn count_branches(schema: &Keywords) -> usize {
+    branches(schema).map(|branch| 1 + count_branches(branch)).sum()
 }
 
 fn branches(schema: &Keywords) -> impl Iterator<Item = &Keywords> {

@@ -107,7 +107,7 @@ pub(super) fn declared(source: Source<'_>) -> Result<Vec<Declared<'_>>, String> 
         let node = source.document.resolved(node)?;
         let place = node["in"].text().unwrap_or_default().to_lowercase();
         let name = match node["name"].spelling() {
-            Some(name) if (1..=256).contains(&name.len()) => name,
+            Some(name) if (1..=256).contains(&name.len()) => name.into_owned(),
             _ if place == "body" => String::new(),
             _ => return Err("a parameter has no name, or one past the limit of 256 bytes".into()),
         };

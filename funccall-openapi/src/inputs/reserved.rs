@@ -50,6 +50,8 @@ impl Reserved {
         mut query_keys: BTreeSet<String>,
     ) -> Self {
         let sends_cookies = headers.contains("cookie");
+        // Rails and Laravel take it for the request's method.
+        query_keys.insert("_method".into());
         let root = &document.root;
         let schemes = root["components"]["securitySchemes"].members();
         for (_, scheme) in schemes.chain(root["securityDefinitions"].members()) {

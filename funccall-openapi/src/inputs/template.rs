@@ -2,6 +2,8 @@
 
 use percent_encoding::percent_decode_str;
 
+const LONGEST: usize = 4_000;
+
 pub(crate) struct Template {
     pub(crate) pieces: Vec<Piece>,
     /// Some documents tell operations apart by a fixed query, as in `/bucket?tags`.
@@ -15,6 +17,9 @@ pub(crate) enum Piece {
 
 impl Template {
     pub(super) fn parse(written: &str) -> Result<Self, String> {
+        if written.len() > LONGEST {
+            return Err(format!("its path is past the limit of {LONGEST} bytes"));
+        }
         // A fragment only keeps two keys of `paths` apart, and is never sent.
         let written = written.split('#').next().unwrap_or_default();
         let (path, query) = written.split_once('?').unwrap_or((written, ""));

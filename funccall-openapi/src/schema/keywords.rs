@@ -93,9 +93,7 @@ impl<'d> Translator<'d> {
         if node["format"].text() == Some("password") && self.direction == Direction::Request {
             schema.insert("writeOnly".into(), true.into());
         }
-        if node["type"].text() == Some("string") {
-            quote_choices(schema);
-        }
+        repair_choices(schema);
         // Its title is all that says what a numbered choice means.
         if let (Some(_), Some(title)) = (node.get("const"), node["title"].text()) {
             schema
@@ -120,7 +118,7 @@ impl<'d> Translator<'d> {
 
     fn can_enforce(&self, pattern: &str) -> bool {
         let trial = || Imported::check_schema(json!({"properties": {"a": {"pattern": pattern}}}));
-        *self.document.patterns.lock().entry(pattern.into()).or_insert_with(|| trial().is_ok())
+        *self.document.memo.patterns.lock().entry(pattern.into()).or_insert_with(|| trial().is_ok())
     }
 
     fn each(&mut self, list: &'d Node, translate: Translate<'d>) -> Result<Value, String> {
@@ -195,10 +193,25 @@ fn count(number: Number) -> Option<Value> {
     whole.map(|whole| (whole as u32).into())
 }
 
-/// In YAML, the choices of a string are often left without quotes, as in `enum: [1, true]`.
-fn quote_choices(schema: &mut Keywords) {
-    let Some(Value::Array(choices)) = schema.get_mut("enum") else { return };
-    for choice in choices.iter_mut().filter(|it| it.is_number() || it.is_boolean()) {
-        *choice = choice.to_string().into();
+/// Repairs an `enum` that no value of its `type` could meet.
+fn repair_choices(schema: &mut Keywords) {
+    let Some(Value::Array(mut choices)) = schema.remove("enum") else { return };
+    let is_for_items =
+        schema.get("type").is_some_and(|it| it == "array") && !choices.iter().any(Value::is_array);
+    let holder = match is_for_items {
+        true => schema.entry("items").or_insert(json!({})).as_object_mut(),
+        false => Some(schema),
+    };
+    let Some(holder) = holder else { return };
+    for choice in &mut choices {
+        *choice = match (holder.get("type").and_then(Value::as_str), choice.take()) {
+            // YAML would have needed quotes.
+            (Some("string"), bare @ (Value::Number(_) | Value::Bool(_))) => bare.to_string().into(),
+            (Some("integer" | "number" | "boolean"), Value::String(text)) => {
+                text.parse().unwrap_or(Value::String(text))
+            }
+            (_, choice) => choice,
+        };
     }
+    holder.entry("enum").or_insert(choices.into());
 }

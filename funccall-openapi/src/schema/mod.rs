@@ -1,16 +1,17 @@
 //! Turns the document's schemas into JSON Schemas that stand alone.
 //!
-//! In arguments, a reference is written out, so that a guard's pointer names one place. Only a type
-//! that contains itself goes under `$defs`. A reply's types all go there, since a large API's
-//! replies reach most of its document.
+//! In arguments, a reference is written out, so that a guard's pointer names one place. Only where a
+//! type contains itself does it refer to `$defs`. A reply's inner types all go there, since a large
+//! API's replies reach most of its document.
 
 pub(crate) mod keywords;
 mod merge;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 
 use funccall_core::__private::normalized_schema;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 pub(crate) use self::merge::merge;
@@ -25,7 +26,17 @@ const MOST_DEPTH: usize = 100;
 /// A schema within these, with no rare keyword, is far from any limit of the registry's.
 const PLAIN_SCHEMAS: usize = 2_000;
 const PLAIN_DEPTH: usize = 30;
-const DEFINITIONS: &str = "#/$defs/";
+
+/// What is slow to find out about a document's schemas, and the same for each operation.
+#[derive(Default)]
+pub(crate) struct Memo {
+    /// Whether each pattern can be enforced.
+    patterns: Mutex<HashMap<String, bool>>,
+    failures: Mutex<HashMap<Start, String>>,
+}
+
+/// A type's address, whether it is in a request, and what was used of the limits before it.
+type Start = (usize, bool, [usize; 3]);
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Direction {
@@ -44,7 +55,7 @@ pub(crate) struct Translator<'d> {
     /// The name of each type that goes under `$defs`.
     names: HashMap<*const Node, String>,
     definitions: Keywords,
-    /// A reply's types that have a name, and no definition yet.
+    /// The types that have a name, and no definition yet.
     waiting: Vec<&'d Node>,
     schemas: usize,
     bytes: usize,
@@ -78,22 +89,13 @@ impl<'d> Translator<'d> {
         schema
     }
 
-    /// Writes out the definition that `schema` refers to, if it does.
-    pub(crate) fn unroll(&mut self, schema: &mut Keywords) -> Result<(), String> {
-        self.define_waiting()?;
-        for _ in 0..MOST_DEPTH {
-            let Some(Value::String(reference)) = schema.remove("$ref") else { break };
-            let name = reference.trim_start_matches(DEFINITIONS);
-            if let Some(Value::Object(definition)) = self.definitions.get(name) {
-                merge(schema, definition.clone());
-            }
-        }
-        Ok(())
-    }
-
     /// `root` with its definitions, in the words of JSON Schema 2020-12.
     pub(crate) fn finish(mut self, mut root: Keywords) -> Result<Value, String> {
-        self.define_waiting()?;
+        while let Some(target) = self.waiting.pop() {
+            let mut schema = self.written_out(target)?;
+            self.drop_one_way_properties(&mut schema);
+            self.definitions.insert(self.names[&ptr::from_ref(target)].clone(), schema.into());
+        }
         if !self.definitions.is_empty() {
             root.insert("$defs".into(), self.definitions.into());
         }
@@ -142,29 +144,28 @@ impl<'d> Translator<'d> {
 
     fn referred(&mut self, reference: &str) -> Result<Keywords, String> {
         let target = self.document.target(reference)?;
-        let (key, at) =
-            (ptr::from_ref(target), self.around.iter().position(|it| ptr::eq(*it, target)));
+        let is_target = |node: &&Node| ptr::eq(*node, target);
+        let (outer, same_value) = self.around.split_at(self.same_value_from);
         // A parent lists its kinds, and each kind extends the parent: its rules apply already.
-        if at.is_some_and(|at| at >= self.same_value_from) {
+        if same_value.iter().any(is_target) {
             return Ok(Keywords::new());
         }
-        if !self.names.contains_key(&key) {
-            if at.is_some() {
-                self.name(target, reference);
-            } else if self.direction == Direction::Reply && self.same_value_from > 0 {
-                self.name(target, reference);
-                self.waiting.push(target);
-            } else {
-                let schema = self.written_out(target)?;
-                if !self.names.contains_key(&key) {
-                    return Ok(schema);
-                }
-                self.define(target, schema);
-            }
+        if self.around.is_empty() && self.names.is_empty() {
+            return self.written_out_first(target);
         }
-        let mut schema = Keywords::new();
-        schema.insert("$ref".into(), format!("{DEFINITIONS}{}", self.names[&key]).into());
-        Ok(schema)
+        // Only the first type of a value refers to `$defs`, so no reference there is circular.
+        if !same_value.is_empty() {
+            return self.written_out(target);
+        }
+        let key = ptr::from_ref(target);
+        if !self.names.contains_key(&key) {
+            if self.direction == Direction::Request && !outer.iter().any(is_target) {
+                return self.written_out(target);
+            }
+            self.name(target, reference);
+        }
+        let reference = format!("#/$defs/{}", self.names[&key]);
+        Ok(Keywords::from_iter([("$ref".into(), reference.into())]))
     }
 
     fn written_out(&mut self, target: &'d Node) -> Result<Keywords, String> {
@@ -174,7 +175,19 @@ impl<'d> Translator<'d> {
         schema
     }
 
-    fn name(&mut self, target: &Node, reference: &str) {
+    /// Many operations may start with one type that is past a limit. Only one pays to find that out.
+    fn written_out_first(&mut self, target: &'d Node) -> Result<Keywords, String> {
+        let is_request = self.direction == Direction::Request;
+        let start =
+            (ptr::from_ref(target).addr(), is_request, [self.schemas, self.bytes, self.depth]);
+        let failures = &self.document.memo.failures;
+        if let Some(why) = failures.lock().get(&start) {
+            return Err(why.clone());
+        }
+        self.written_out(target).inspect_err(|why| drop(failures.lock().insert(start, why.clone())))
+    }
+
+    fn name(&mut self, target: &'d Node, reference: &str) {
         let last = reference.rsplit('/').next().unwrap_or_default().chars().take(64);
         let mut name: String =
             last.map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
@@ -183,20 +196,8 @@ impl<'d> Translator<'d> {
         }
         self.definitions.insert(name.clone(), Value::Null);
         self.names.insert(ptr::from_ref(target), name);
+        self.waiting.push(target);
         self.needs_trial = true;
-    }
-
-    fn define(&mut self, target: &Node, mut schema: Keywords) {
-        self.drop_one_way_properties(&mut schema);
-        self.definitions.insert(self.names[&ptr::from_ref(target)].clone(), schema.into());
-    }
-
-    fn define_waiting(&mut self) -> Result<(), String> {
-        while let Some(target) = self.waiting.pop() {
-            let schema = self.written_out(target)?;
-            self.define(target, schema);
-        }
-        Ok(())
     }
 
     /// A request has no `readOnly` property and a reply no `writeOnly` one, even if it is required.
@@ -204,18 +205,20 @@ impl<'d> Translator<'d> {
         let mark = if self.direction == Direction::Request { "readOnly" } else { "writeOnly" };
         let Some(Value::Object(properties)) = schema.get("properties") else { return };
         let marked = properties.iter().filter(|(_, property)| property[mark] == true);
-        let names: Vec<_> = marked.map(|(name, _)| name.clone()).collect();
+        let names: HashSet<_> = marked.map(|(name, _)| name.clone()).collect();
         if !names.is_empty() {
             drop_properties(schema, &names);
         }
     }
 }
 
-fn drop_properties(schema: &mut Keywords, names: &[String]) {
+fn drop_properties(schema: &mut Keywords, names: &HashSet<String>) {
     for (keyword, value) in schema {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(all)) => all.retain(|name, _| !names.contains(name)),
-            ("required", Value::Array(all)) => all.retain(|name| names.iter().all(|it| name != it)),
+            ("required", Value::Array(all)) => {
+                all.retain(|name| name.as_str().is_none_or(|name| !names.contains(name)))
+            }
             ("anyOf" | "oneOf", Value::Array(branches)) => {
                 for branch in branches.iter_mut().filter_map(Value::as_object_mut) {
                     drop_properties(branch, names);
