@@ -74,7 +74,8 @@ use self::server::Server;
 ///
 /// Path, query and header parameters stand beside the body's properties. The body goes under `body`
 /// if one of them has a parameter's name, or it is not an object with known keys. Of two parameters
-/// with one name, the later is `query_id` or `header_id`.
+/// with one name, the later is `query_id` or `header_id`. `date<` and `date>`, which some providers
+/// cannot tell apart, are `date_lt` and `date_gt`.
 ///
 /// The model is never offered a cookie, a key that a security scheme names, a header that you set,
 /// or a header whose name is a credential's or that frames or routes the request.

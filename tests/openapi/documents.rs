@@ -60,7 +60,9 @@ fn a_document_that_cannot_be_read_is_refused_with_its_line() {
     assert_has(refusal_of("{\n\"openapi\": \"3.0.0\",\n\"paths\": {,}\n}"), &["JSON", "line 3"]);
     assert_has(refusal_of("openapi: 3.0.0\npaths:\n  a: b: c\n"), &["YAML", "line 3"]);
     assert_has(refusal_of("openapi: 3.0.0\n\npaths: *gone\n"), &["YAML", "line 3"]);
-    for other in ["", "<html></html>", "[1]", "{}"] {
+    assert_has(refusal_of("// Exported today.\n{}"), &["JSON", "line 1"]);
+    assert_has(refusal_of(" \n"), &["is empty"]);
+    for other in ["<html></html>", "[1]", "{}"] {
         assert_has(refusal_of(other), &["no `openapi` or `swagger` key"]);
     }
     assert_has(refusal_of("openapi: 4.0.0"), &["\"4.0.0\"", "only 2 and 3"]);
@@ -102,7 +104,7 @@ async fn one_bad_operation_spoils_no_other_and_nothing_is_fetched() {
     let mock = Mock::start().await;
     let taking = |schema| json!({"post": {"requestBody": body("application/json", schema)}});
     let with = |parameter| json!({"post": {"parameters": [parameter]}});
-    let query = |name: &str| json!({"name": name, "in": "query"});
+
     let document = json!({
         "openapi": "3.1.0",
         "servers": [{"url": mock.url}],
@@ -118,7 +120,7 @@ async fn one_bad_operation_spoils_no_other_and_nothing_is_fetched() {
             "/nameless": with(json!({"in": "query"})),
             "/placeless": with(json!({"name": "a"})),
             "/cookie": with(json!({"name": "session", "in": "cookie", "required": true})),
-            "/alike": {"post": {"parameters": [query("a[b]"), query("a_b_")]}},
+            "/keys": taking(json!({"patternProperties": {"(": {}}})),
             "/xml": {"post": {"requestBody": body("application/xml", json!({"properties": {"a": {}}}))}},
             "/../admin": {"post": {}},
             "/{open": {"post": {}},
@@ -138,7 +140,7 @@ async fn one_bad_operation_spoils_no_other_and_nothing_is_fetched() {
         ("POST /nameless", "has no name"),
         ("POST /placeless", "no known `in`"),
         ("POST /cookie", "cookie \"session\""),
-        ("POST /alike", "which is taken"),
+        ("POST /keys", "its schema cannot be used"),
         ("POST /xml", "application/xml"),
         ("POST /../admin", "`..`"),
         ("POST /{open", "no `}`"),

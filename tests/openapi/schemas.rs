@@ -42,6 +42,24 @@ async fn parameters_stand_beside_the_bodys_properties_unless_a_name_is_shared() 
 }
 
 #[tokio::test]
+async fn names_that_a_provider_would_spell_alike_are_told_apart() {
+    let mock = Mock::start().await;
+    let parameters =
+        ["date", "date<", "date>", "a.b", "a_b"].map(|name| json!({"name": name, "in": "query"}));
+    let body = body("application/json", json!({"properties": {"+1": {}, "-1": {}}}));
+    let toolbox =
+        mock.toolbox(&one("POST /", json!({"parameters": parameters, "requestBody": body})));
+    let arguments =
+        json!({"date": 1, "date_lt": 2, "date_gt": 3, "a.b": 4, "query_a_b": 5, "body": {"+1": 6}});
+    let seen = mock.sent(&toolbox, arguments).await;
+    assert_eq!(
+        (&*seen.target, &*seen.body),
+        ("/?a.b=4&a_b=5&date=1&date%3C=2&date%3E=3", r#"{"+1":6}"#)
+    );
+    exports_everywhere(&toolbox).await;
+}
+
+#[tokio::test]
 async fn a_body_with_no_known_keys_goes_under_body() {
     let mock = Mock::start().await;
     for (schema, value) in [

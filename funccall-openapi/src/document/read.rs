@@ -25,7 +25,12 @@ pub(super) fn read(text: &str) -> Result<Node, String> {
     let text = text.trim_start_matches('\u{feff}');
     let used = Used::default();
     let reader = Reader { used: &used, depth: 0 };
-    if text.trim_start().starts_with('{') {
+    let start = text.trim_start();
+    if start.is_empty() {
+        return Err("is empty".into());
+    }
+    // A comment before JSON is a mistake in JSON, and not the start of YAML.
+    if ["{", "//", "/*"].iter().any(|it| start.starts_with(it)) {
         json(text, reader).map_err(|error| format!("cannot be read as JSON: {error}"))
     } else {
         yaml(text, reader).map_err(|error| explain(&error))

@@ -24,14 +24,26 @@ const OF_KEYS: [&str; 4] = ["properties", "required", "additionalProperties", "d
 /// Each branch of a union may have to list every parameter.
 const MOST_LISTED: usize = 10_000;
 
-/// Whether `body` is an object whose keys are known, and none of them is a parameter's.
+/// Whether `body` is an object whose keys are known, and unlike each other and the parameters.
 pub(super) fn fits(body: &Keywords, parameters: &[&str]) -> bool {
     let names = names(body);
+    let spellings: BTreeSet<_> = names.iter().copied().map(portable).collect();
     let takes_nothing = body.get("additionalProperties") == Some(&false.into());
     is_object(body)
         && (takes_nothing || !names.is_empty())
-        && !parameters.iter().any(|name| names.contains(name))
+        && spellings.len() == names.len()
+        && !parameters.iter().any(|name| spellings.contains(&portable(name)))
         && count_branches(body) * parameters.len() <= MOST_LISTED
+}
+
+/// Equal for two names that a provider, which takes only letters, digits and `_`, would get as one.
+pub(super) fn portable(name: &str) -> String {
+    let plain = name.replace(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric(), "_");
+    if plain.is_empty() || plain.starts_with(|c: char| c.is_ascii_digit()) {
+        format!("_{plain}")
+    } else {
+        plain
+    }
 }
 
 /// Every key that `schema` or one of its branches names.

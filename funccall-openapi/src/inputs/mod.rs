@@ -6,7 +6,7 @@ pub(crate) mod parameter;
 pub(crate) mod reserved;
 pub(crate) mod template;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -74,7 +74,6 @@ impl Inputs {
             add_property(&mut root, &parameter.argument, schema, parameter.is_required);
         }
 
-        let needs_trial = translator.needs_trial || has_lookalike_names(&root);
         let taken = declared
             .iter()
             .filter(|it| it.place == "query")
@@ -86,6 +85,7 @@ impl Inputs {
             taken.chain(fields).chain(reserved.query_keys()).map(str::to_lowercase).collect();
         let parameters = parameters.into_iter().map(|(parameter, _)| parameter).collect();
         let layout = Layout { template, parameters, body: body.map(|(body, _)| body), taken };
+        let needs_trial = translator.needs_trial;
         Ok(Self { schema: translator.finish(root)?, layout, needs_trial })
     }
 }
@@ -121,17 +121,27 @@ fn offered<'d>(
     Ok(offered)
 }
 
-/// A parameter whose name is taken gets its place before it, as in `query_id`.
+/// Gives each parameter an argument that no provider would spell like another. One whose name is taken
+/// gets its comparisons in letters, as in `date_lt` for `date<`, or its place before it: `query_id`.
 fn name_arguments(parameters: &mut [(Parameter, Keywords)], root: &Keywords) {
-    let mut taken: HashSet<_> = flat::names(root).into_iter().map(String::from).collect();
+    let mut taken: HashSet<_> = flat::names(root).into_iter().map(flat::portable).collect();
+    let mut uses = HashMap::<_, usize>::new();
+    for (parameter, _) in &*parameters {
+        *uses.entry(flat::portable(&parameter.name)).or_default() += 1;
+    }
     let mut clashes = Vec::new();
     for (parameter, _) in parameters {
-        if !taken.insert(parameter.argument.clone()) {
+        if uses[&flat::portable(&parameter.name)] > 1 {
+            let letters = [("<", "_lt"), (">", "_gt"), ("=", "_eq"), ("!", "_not")];
+            let spell = |name: String, (sign, word)| name.replace(sign, word);
+            parameter.argument = letters.into_iter().fold(parameter.name.clone(), spell);
+        }
+        if !taken.insert(flat::portable(&parameter.argument)) {
             clashes.push(parameter);
         }
     }
     for parameter in clashes {
-        while !taken.insert(parameter.argument.clone()) {
+        while !taken.insert(flat::portable(&parameter.argument)) {
             parameter.argument = format!("{}_{}", parameter.place.word(), parameter.argument);
         }
     }
@@ -142,11 +152,4 @@ fn add_property(object: &mut Keywords, name: &str, schema: Keywords, is_required
     if is_required {
         require(object, name);
     }
-}
-
-/// Whether a provider that takes only letters, digits and `_` might see one name twice.
-fn has_lookalike_names(root: &Keywords) -> bool {
-    let letters = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "");
-    let mut seen = HashSet::new();
-    !flat::names(root).into_iter().all(|name| seen.insert(letters(name)))
 }
