@@ -54,7 +54,7 @@ use self::server::Server;
 ///
 /// Swagger 2.0 and OpenAPI 3 are read, as JSON or YAML. A document may have 64 MiB, 4,000,000
 /// values, 100 levels and 50,000 operations, and its aliases may repeat 1,000,000 values. With each
-/// `$ref` written out, one operation may have 20,000 schemas, 100 levels and 4 MiB.
+/// `$ref` written out, one operation may have 2,000 parameters, 20,000 schemas, 100 levels and 4 MiB.
 ///
 /// | Written | Read as |
 /// |---|---|
@@ -76,6 +76,9 @@ use self::server::Server;
 /// if one of them has a parameter's name, or it is not an object with known keys. Of two parameters
 /// with one name, the later is `query_id` or `header_id`. `date<` and `date>`, which some providers
 /// cannot tell apart, are `date_lt` and `date_gt`.
+///
+/// `bind` fills the one value that it names. If the body has an `owner` of its own, bind `/body/owner`
+/// as well as `/owner`.
 ///
 /// The model is never offered a cookie, a key that a security scheme names, a header that you set,
 /// or a header whose name is a credential's or that frames or routes the request.

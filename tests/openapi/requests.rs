@@ -132,7 +132,8 @@ async fn a_models_text_stays_text_in_a_query_a_header_and_a_form() {
 #[tokio::test]
 async fn a_key_of_the_models_cannot_pass_for_another_parameter() {
     let mock = Mock::start().await;
-    let parameters = json!([{"name": "owner", "in": "query"}, {"name": "filter", "in": "query"}]);
+    let parameters =
+        ["owner", "filter", "card[holder]"].map(|name| json!({"name": name, "in": "query"}));
     let form = body(FORM, json!({"properties": {"card": {}}, "additionalProperties": true}));
     let mut document = one("POST /", json!({"parameters": parameters, "requestBody": form}));
     document["securityDefinitions"] =
@@ -144,6 +145,7 @@ async fn a_key_of_the_models_cannot_pass_for_another_parameter() {
         (json!({"filter": {"owner[]": "bob"}}), "owner[]"),
         (json!({"card": {"a][b": 1}}), "a][b"),
         (json!({"card[owner]": "bob"}), "card[owner]"),
+        (json!({"card": {"holder": "bob"}}), "card[holder]"),
         (json!({"sudo": "root"}), "sudo"),
         (json!({"_method": "DELETE"}), "_method"),
     ] {

@@ -46,9 +46,13 @@ impl<'a> Pairs<'a> {
         }
     }
 
-    /// A key of the model's that stands by itself must not pass for a parameter, which may be bound.
+    /// For a key of the model's that stands by itself.
     pub(super) fn check_own_key(&self, key: &str) -> Result<(), String> {
-        check_key(key)?;
+        check_key(key).and_then(|()| self.check_not_taken(key))
+    }
+
+    /// A key of the model's must not pass for a parameter, which may be bound.
+    fn check_not_taken(&self, key: &str) -> Result<(), String> {
         match self.taken.contains(&key.trim().to_lowercase()) {
             true => {
                 Err(format!("has the key {}, which is a parameter's or a field's", quoted(key)))
@@ -68,8 +72,10 @@ impl<'a> Pairs<'a> {
             Value::Array(all) => (all.iter().enumerate())
                 .try_for_each(|(index, item)| self.nested(&format!("{name}[{index}]"), item)),
             Value::Object(all) => members(all).try_for_each(|(key, value)| {
+                let whole = format!("{name}[{key}]");
                 check_key(key)?;
-                self.nested(&format!("{name}[{key}]"), value)
+                self.check_not_taken(&whole)?;
+                self.nested(&whole, value)
             }),
             one => self.push(name, escape(&text(one))),
         }
