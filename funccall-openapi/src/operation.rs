@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use funccall_core::__private::{HttpOperation, Imported, PinStatus};
+use funccall_core::__private::{HttpOperation, Imported, PinStatus, normalized_schema};
 use funccall_core::NeedsAccess;
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -75,7 +75,8 @@ impl Operation {
     /// What a review of it covers: its tool's `name`, `description` and `inputSchema`, and its
     /// `method` and `path`. The same document and builder always give the same value.
     pub fn definition(&self) -> Value {
-        let schema = self.inputs().map(|inputs| inputs.schema).unwrap_or_default();
+        let schema =
+            self.inputs().map(|inputs| normalized_schema(&inputs.schema)).unwrap_or_default();
         let mut definition = json!({
             "name": self.name(),
             "description": self.description(),
@@ -124,9 +125,14 @@ impl Operation {
         let acts_as_caller = server.acts_as_caller();
         let endpoint =
             Arc::new(Endpoint { server, method: self.entry().method.clone(), layout, slashes });
-        let imported = Imported::new(self.name().into(), self.description(), schema, output_schema)
-            .titled(self.text("summary").filter(|it| it.len() <= TITLE_BYTES).map(String::from))
-            .sending(HttpOperation::new(self.method(), self.path(), self.slashes.clone()));
+        let imported = Imported::new(
+            self.name().into(),
+            self.description(),
+            normalized_schema(&schema),
+            output_schema,
+        )
+        .titled(self.text("summary").filter(|it| it.len() <= TITLE_BYTES).map(String::from))
+        .sending(HttpOperation::new(self.method(), self.path(), self.slashes.clone()));
         // The app gave the document, and no server can change it.
         Ok(imported.tool(Arc::new(PinStatus::new(true)), acts_as_caller, move |call, arguments| {
             Box::pin(endpoint.clone().call(call, arguments))
@@ -197,7 +203,7 @@ impl Operation {
             if let Some(schema) = content.get("schema") {
                 let mut translator = Translator::new(document, Direction::Reply);
                 let root = translator.value(schema)?;
-                return translator.finish(root).map(Some);
+                return translator.finish(root).map(|schema| Some(normalized_schema(&schema)));
             }
         }
         Ok(None)

@@ -177,6 +177,13 @@ async fn a_kind_that_contains_itself_keeps_its_parents_properties() {
 }
 
 #[test]
+fn a_reference_may_point_into_a_type_that_nothing_else_uses() {
+    let schemas = json!({"Pet": {"properties": {"age": named("Age")}}, "Age": {"type": "integer"}});
+    let document = posting(json!({"properties": {"a": named("Pet/properties/age")}}), schemas);
+    assert_eq!(schema(document)["properties"]["a"], json!({"type": "integer"}));
+}
+
+#[test]
 fn a_keyword_that_makes_no_sense_is_left_out() {
     for (written, read) in [
         (json!({"type": "string", "enum": []}), json!({"type": "string"})),

@@ -45,12 +45,13 @@ use crate::{Caller, ToolError};
 /// A tool's schema, compiled.
 pub(crate) struct Contract {
     source: Source,
-    spelt: Spelt,
+    /// A closed tool's is made by its first call that needs it. Such tools are imported by the
+    /// thousand, few are ever called, and this would be half of their memory.
+    compiled: OnceLock<Result<Compiled, String>>,
     rule: Rule,
     /// The rule covers the whole schema, so what it passes needs no second look.
     rule_is_whole: bool,
-    /// A closed tool also keeps its open schema: under `oneOf` or `not`, closing could loosen it.
-    validators: Vec<Validator>,
+
     inspector: OnceLock<Inspector>,
     /// The schema marks some value as a secret.
     has_marks: bool,
@@ -59,6 +60,26 @@ pub(crate) struct Contract {
     not_secret: NotSecret,
     may_be_renamed: bool,
     bound: Option<Box<BoundValues>>,
+}
+
+struct Compiled {
+    spelt: Spelt,
+    /// A closed tool also keeps its open schema: under `oneOf` or `not`, closing could loosen it.
+    validators: Vec<Validator>,
+}
+
+impl Compiled {
+    /// With the validator of the enforced schema alone.
+    fn new(source: &Source) -> Result<Self, String> {
+        let spelt = Spelt::new(source.enforced(), source.reading)?;
+        Ok(Self { validators: vec![spelt.validator()?], spelt })
+    }
+
+    fn of_closed(source: &Source) -> Result<Self, String> {
+        let mut compiled = Self::new(source)?;
+        compiled.validators.push(Spelt::new(source.normalized(), source.reading)?.validator()?);
+        Ok(compiled)
+    }
 }
 
 /// Arguments that keep the schema, and what was done to get them there.
@@ -70,11 +91,9 @@ pub(crate) struct Repaired {
 impl Contract {
     pub(crate) fn new(schema: Value, reading: Reading) -> Result<Self, String> {
         let source = Source::new(schema, reading)?;
-        let spelt = Spelt::new(source.enforced(), reading)?;
-        let mut validators = vec![spelt.validator()?];
-        if reading.is_closed {
-            validators.push(Spelt::new(source.normalized(), reading)?.validator()?);
-        }
+        // Closing only adds to a schema, so this also finds any mistake in the open one.
+        let compiled = Compiled::new(&source)?;
+        let compiled = if reading.is_closed { OnceLock::new() } else { Ok(compiled).into() };
         let mut rule_is_whole = true;
         let rule = Rule::new(source.enforced(), &mut rule_is_whole);
         let not_secret = NotSecret::default();
@@ -83,10 +102,9 @@ impl Contract {
         let may_be_renamed = source.parameters().any(|name| portable_parameter_name(name) != name);
         Ok(Self {
             source,
-            spelt,
+            compiled,
             rule,
             rule_is_whole,
-            validators,
             inspector,
             has_marks,
             named_secrets,
@@ -182,8 +200,9 @@ impl Contract {
     }
 
     pub(crate) fn is_valid(&self, text: &str) -> bool {
+        let Ok(compiled) = self.compiled() else { return false };
         JsonText::parse(text.as_bytes()).is_ok_and(|document| {
-            let is_valid = || self.validators.iter().all(|one| one.is_valid(document.root()));
+            let is_valid = || compiled.validators.iter().all(|one| one.is_valid(document.root()));
             self.metered(is_valid).unwrap_or(false)
         })
     }
@@ -233,12 +252,13 @@ impl Contract {
     fn validate(&self, arguments: &Json, text: &str) -> Result<(), ToolError> {
         let document = JsonText::parse(text.as_bytes()).map_err(ToolError::internal)?;
         let sent = Sent { value: arguments, node: document.root() };
+        let Compiled { spelt, validators } = self.compiled()?;
         let refuses = |validator: &&Validator| !validator.is_valid(sent.node);
-        let Some(validator) = self.metered(|| self.validators.iter().find(refuses))? else {
+        let Some(validator) = self.metered(|| validators.iter().find(refuses))? else {
             return Ok(());
         };
-        let faults = Faults::new(self.explainer(), &self.spelt);
-        let search = Search { spelt: &self.spelt, inspector: self.inspector(), faults };
+        let faults = Faults::new(self.explainer(), spelt);
+        let search = Search { spelt, inspector: self.inspector()?, faults };
         Err(self.metered(|| search.run(sent, validator, text.len()))?.into_error())
     }
 
@@ -260,14 +280,20 @@ impl Contract {
         if let (false, Some(repair)) = (settings.convert_arguments, repairs.first()) {
             return Err(parse::refuse_repair(repair));
         }
-        let converter = Converter::new(&self.inspector().schema_index, settings.convert_arguments);
+        let converter = Converter::new(&self.inspector()?.schema_index, settings.convert_arguments);
         let mut converted = converter.arguments(&mut arguments, depth);
         converted.notes.splice(..0, repairs.into_iter().map(String::from));
         Ok((arguments, converted))
     }
 
-    fn inspector(&self) -> &Inspector {
-        self.inspector.get_or_init(|| Inspector::new(&self.spelt))
+    fn compiled(&self) -> Result<&Compiled, ToolError> {
+        let compiled = self.compiled.get_or_init(|| Compiled::of_closed(&self.source));
+        compiled.as_ref().map_err(ToolError::internal)
+    }
+
+    fn inspector(&self) -> Result<&Inspector, ToolError> {
+        let spelt = &self.compiled()?.spelt;
+        Ok(self.inspector.get_or_init(|| Inspector::new(spelt)))
     }
 
     /// Words the refusal of text that keeps the schema, by a parameter's own `Deserialize`.

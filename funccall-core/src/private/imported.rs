@@ -38,7 +38,7 @@ impl Imported {
     /// Why a tool with this schema could not be registered, or exported in some format.
     pub fn check_schema(schema: Value) -> Result<(), String> {
         let contract = Contract::new(schema, reading())?;
-        Format::ALL.iter().try_for_each(|format| format.check_schema(contract.source()))
+        Format::check_schema(contract.source())
     }
 
     /// With the request that it sends.

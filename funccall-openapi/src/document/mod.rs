@@ -3,6 +3,9 @@
 mod node;
 mod read;
 
+use std::collections::HashSet;
+use std::ptr;
+
 use funccall_core::__private::quote;
 use percent_encoding::percent_decode_str;
 
@@ -27,7 +30,26 @@ impl Document {
         if !matches!(version.trim().split('.').next(), Some("2" | "3")) {
             return Err(format!("has the version {}, and only 2 and 3 are read", quoted(&version)));
         }
-        Ok(Self { root, memo: Memo::default() })
+        let mut document = Self { root, memo: Memo::default() };
+        document.drop_unused_schemas();
+        Ok(document)
+    }
+
+    /// Those that no path leads to, such as the schemas of webhooks, can be half of a document.
+    fn drop_unused_schemas(&mut self) {
+        let (mut targets, mut waiting) = (HashSet::new(), vec![&self.root["paths"]]);
+        while let Some(node) = waiting.pop() {
+            let target = node["$ref"].text().and_then(|reference| self.target(reference).ok());
+            waiting.extend(target.filter(|target| targets.insert(ptr::from_ref(*target))));
+            waiting.extend(node.children());
+        }
+        for section in [&["definitions"][..], &["components", "schemas"]] {
+            let section = section.iter().try_fold(&mut self.root, |node, key| node.get_mut(key));
+            let Some(Node::Map(schemas)) = section else { continue };
+            for (_, schema) in schemas.iter_mut().filter(|(_, it)| !has_any(it, &targets)) {
+                *schema = Node::Null;
+            }
+        }
     }
 
     /// What `reference` points to. No other file is read, and nothing is fetched.
@@ -57,6 +79,10 @@ impl Document {
             _ => node.get(step),
         })
     }
+}
+
+fn has_any(node: &Node, targets: &HashSet<*const Node>) -> bool {
+    targets.contains(&ptr::from_ref(node)) || node.children().any(|it| has_any(it, targets))
 }
 
 /// The document's own text, for a message.

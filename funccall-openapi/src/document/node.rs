@@ -30,6 +30,17 @@ impl Node {
         Some(&members[at].1)
     }
 
+    pub(super) fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
+        let Self::Map(members) = self else { return None };
+        members.iter_mut().find(|(other, _)| **other == *key).map(|(_, value)| value)
+    }
+
+    /// The lists and maps directly inside it.
+    pub(super) fn children(&self) -> impl Iterator<Item = &Self> {
+        let all = self.members().map(|(_, value)| value).chain(self.items());
+        all.filter(|node| matches!(node, Self::List(_) | Self::Map(_)))
+    }
+
     /// There are none unless it is a map.
     pub(crate) fn members(&self) -> impl Iterator<Item = (&str, &Self)> {
         let members = if let Self::Map(members) = self { &members[..] } else { &[] };

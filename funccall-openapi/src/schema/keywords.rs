@@ -148,7 +148,7 @@ pub(crate) fn describe(schema: &mut Keywords, more: &str) {
 
 pub(crate) fn require(schema: &mut Keywords, name: &str) {
     if let Value::Array(names) = schema.entry("required").or_insert(json!([])) {
-        // `Translator::finish` drops repeats.
+        // Repeats are dropped when the schema is normalized.
         names.push(name.into());
     }
 }

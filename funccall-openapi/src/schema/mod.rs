@@ -10,7 +10,6 @@ mod merge;
 use std::collections::{HashMap, HashSet};
 use std::ptr;
 
-use funccall_core::__private::normalized_schema;
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
@@ -89,7 +88,7 @@ impl<'d> Translator<'d> {
         schema
     }
 
-    /// `root` with its definitions, in the words of JSON Schema 2020-12.
+    /// `root` with its definitions. It still has the words of OpenAPI, such as `nullable`.
     pub(crate) fn finish(mut self, mut root: Keywords) -> Result<Value, String> {
         while let Some(target) = self.waiting.pop() {
             let mut schema = self.written_out(target)?;
@@ -99,7 +98,7 @@ impl<'d> Translator<'d> {
         if !self.definitions.is_empty() {
             root.insert("$defs".into(), self.definitions.into());
         }
-        Ok(normalized_schema(&root.into()))
+        Ok(root.into())
     }
 
     /// Counts text that is copied from the document.

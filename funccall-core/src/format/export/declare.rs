@@ -84,12 +84,24 @@ impl Format {
         if self.accepts_name(real) { real.into() } else { portable_tool_name(real) }
     }
 
-    /// Why this format could not offer a tool with this schema, outside strict mode.
-    pub(crate) fn check_schema(self, source: &Source) -> Result<(), String> {
-        let exported = schema(source, &self.wire().rules(false), Required::AsProperties);
-        exported.map(drop).map_err(|Inexpressible { path, why }| {
-            format!("in the format {self}, at {}, {why}", quoted(&path))
-        })
+    /// Why some format could not offer a tool with this schema, outside strict mode.
+    pub(crate) fn check_schema(source: &Source) -> Result<(), String> {
+        let mut tried = Vec::new();
+        for format in Self::ALL {
+            let rules = format.wire().rules(false);
+            // Most formats share a dialect, and rename no parameter.
+            let renames = source.parameters().any(|name| !(rules.parameter_name)(name));
+            let dialect = rules.dialect.map(std::ptr::from_ref);
+            if renames || !tried.contains(&dialect) {
+                tried.push(dialect);
+                schema(source, &rules, Required::AsProperties).map_err(
+                    |Inexpressible { path, why }| {
+                        format!("in the format {format}, at {}, {why}", quoted(&path))
+                    },
+                )?;
+            }
+        }
+        Ok(())
     }
 }
 
