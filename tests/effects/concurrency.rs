@@ -191,3 +191,33 @@ async fn replace_swaps_a_tool_in_one_step_or_changes_nothing() {
         assert!(swaps.join().unwrap());
     });
 }
+
+#[test]
+fn all_run_time_tools_are_replaced_in_one_step_or_not_at_all() {
+    let runs = Runs::default();
+    let tool = |name: &str| echo(name, json!({"type": "object"}), &runs).public();
+    let registry =
+        Registry::builder().tool(tool("kept").build()).tool(tool("old").build()).build().unwrap();
+    let wrong = [
+        tool("a.b"),
+        tool("kept"),
+        tool("kept").defined_at("tools.toml:7"),
+        tool("new").rate_limit("often"),
+    ];
+    let error = registry.replace_all(wrong.map(|tool| tool.build())).unwrap_err();
+    assert_eq!(error.problems().len(), 2, "{error}");
+    assert_has(error.to_string(), &["two tools are named `kept`", "tools.toml:7", "`often`"]);
+    assert!(registry.schema("old").is_some() && registry.schema("a.b").is_none());
+
+    std::thread::scope(|threads| {
+        let replacing = threads.spawn(|| {
+            for _ in 0..300 {
+                registry.replace_all([tool("new").build(), tool("kept").build()]).unwrap();
+            }
+        });
+        while !replacing.is_finished() {
+            assert!(registry.schema("kept").is_some());
+        }
+    });
+    assert!(registry.schema("old").is_none() && registry.schema("new").is_some());
+}

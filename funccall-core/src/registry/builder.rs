@@ -315,6 +315,11 @@ impl BuildError {
         problems.sort();
         Self { problems }
     }
+
+    /// Each mistake, in words.
+    pub fn problems(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.problems.iter().map(String::as_str)
+    }
 }
 
 impl fmt::Debug for BuildError {

@@ -82,6 +82,34 @@ impl Registry {
         self.admit(tool, Table::replace)
     }
 
+    /// Puts `tools` in place of all the run-time tools, in one step: each call finds the old set or
+    /// the new one. Running calls finish. A tool that keeps its name keeps what was spent of its
+    /// limits, its count under `concurrency`, and the state of its breaker. Its cache starts empty.
+    ///
+    /// # Errors
+    /// With every mistake that was found. Nothing changes.
+    pub fn replace_all(
+        &self,
+        tools: impl IntoIterator<Item = DynamicTool>,
+    ) -> Result<(), BuildError> {
+        let (mut compiled, mut problems) = (Vec::new(), Vec::new());
+        for tool in tools {
+            match self.0.compile(tool.0) {
+                Ok(tool) => compiled.push(tool),
+                Err(more) => problems.extend(more),
+            }
+        }
+        let _joining = self.0.joining.lock();
+        problems.extend(labels::missing(self.0.table.fixed().chain(&compiled)));
+        problems.extend(self.0.table.clashes(&compiled));
+        if !problems.is_empty() {
+            return Err(BuildError::new(problems));
+        }
+        self.0.table.replace_all(compiled);
+        self.0.changes.send_replace(());
+        Ok(())
+    }
+
     fn admit<T>(
         &self,
         tool: DynamicTool,

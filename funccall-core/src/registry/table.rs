@@ -82,6 +82,38 @@ impl Table {
         Ok(had_one)
     }
 
+    /// The names of `tools` must have no [clashes](Self::clashes).
+    pub(super) fn replace_all(&self, mut tools: Vec<Tool>) {
+        let mut dynamic = self.dynamic.write();
+        for tool in &mut tools {
+            if let Some(old) = dynamic.by_name.get(&tool.info.name) {
+                tool.guards.breaker.take_over(&old.guards.breaker);
+            }
+        }
+        // Dropped after the lock, since to free a thousand schemas would hold up every call.
+        let old: Vec<_> = dynamic.by_name.values().cloned().collect();
+        for tool in &old {
+            dynamic.remove(&tool.info.name);
+        }
+        tools.into_iter().for_each(|tool| dynamic.insert(tool));
+        drop(dynamic);
+    }
+
+    /// Among `tools`, and between them and the `#[tool]` fns.
+    pub(super) fn clashes(&self, tools: &[Tool]) -> Vec<String> {
+        let mut seen = HashMap::new();
+        let clashes = tools.iter().filter_map(|tool| {
+            let portable = portable_tool_name(&tool.info.name);
+            let fixed = self.fixed.get(&*portable).map(Arc::as_ref);
+            Some(clash(fixed.or(seen.insert(portable, tool))?, tool))
+        });
+        clashes.collect()
+    }
+
+    pub(super) fn fixed(&self) -> impl Iterator<Item = &Tool> {
+        self.fixed.values().map(Arc::as_ref)
+    }
+
     pub(crate) fn remove(&self, name: &str) -> bool {
         self.dynamic.write().remove(name)
     }

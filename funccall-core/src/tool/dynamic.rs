@@ -101,7 +101,7 @@ pub struct DynamicToolBuilder {
     checks: Vec<Step<()>>,
     /// Its permission is the one named after it, whatever name it ends with.
     has_plain_auth: bool,
-    location: &'static Location<'static>,
+    location: String,
 }
 
 /// Makes the body once every option is known.
@@ -137,7 +137,8 @@ impl NeedsAccess {
         spec: Spec,
         body: impl FnOnce(&Spec) -> Step<Output> + Send + Sync + 'static,
     ) -> Self {
-        let (body, location) = (Box::new(body), Location::caller());
+        let (body, caller) = (Box::new(body), Location::caller());
+        let location = format!("{}:{}", caller.file(), caller.line());
         Self(DynamicToolBuilder { spec, body, checks: Vec::new(), has_plain_auth: false, location })
     }
 
@@ -377,6 +378,12 @@ impl DynamicToolBuilder {
         self.with(|spec| spec.output_schema = Some(schema))
     }
 
+    /// Names the place that a mistake in the tool is reported at, such as `tools.toml:12`. The
+    /// default is the line of Rust that made it.
+    pub fn defined_at(self, place: impl Into<String>) -> Self {
+        Self { location: place.into(), ..self }
+    }
+
     /// Finishes the tool. Mistakes in it are reported when it is registered.
     pub fn build(self) -> DynamicTool {
         let Self { mut spec, body, checks, has_plain_auth, location } = self;
@@ -384,11 +391,7 @@ impl DynamicToolBuilder {
             spec.access = Access::permission(&spec.name);
         }
         let parse = untyped::parser(&spec, body(&spec), checks);
-        DynamicTool(Declared {
-            spec,
-            parse,
-            location: format!("{}:{}", location.file(), location.line()),
-        })
+        DynamicTool(Declared { spec, parse, location })
     }
 
     fn with(mut self, change: impl FnOnce(&mut Spec)) -> Self {

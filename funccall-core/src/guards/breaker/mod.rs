@@ -10,6 +10,8 @@
 mod circuits;
 mod options;
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -26,7 +28,7 @@ use crate::{ErrorCode, Per, ToolError};
 #[derive(Default)]
 pub(crate) struct Breakers {
     options: Option<Breaker>,
-    circuits: Mutex<Circuits>,
+    circuits: Arc<Mutex<Circuits>>,
 }
 
 /// What a call shows of its tool's health.
@@ -74,6 +76,14 @@ impl Guards {
 impl Breakers {
     pub(crate) fn set(&mut self, options: Breaker) {
         self.options = Some(options);
+    }
+
+    /// Goes on from the state of the tool that this one replaces, unless others now share a breaker.
+    pub(crate) fn take_over(&mut self, old: &Self) {
+        let per = |breakers: &Self| breakers.options.as_ref().map(|options| options.per);
+        if per(self) == per(old) {
+            self.circuits = old.circuits.clone();
+        }
     }
 
     /// The step. `timeout` is when a timeout that the app has stated will stop this call.
