@@ -169,4 +169,9 @@ impl AuthError {
     pub fn unavailable(cause: impl fmt::Display) -> Self {
         Self(Refusal::Unavailable(format!("{cause:#}")))
     }
+
+    /// Whether the credentials could not be checked, and so may be right.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self.0, Refusal::Unavailable(_))
+    }
 }

@@ -43,8 +43,10 @@ impl Exchange<'_> {
         if let Some(id) = tasks::job_in(&turn).filter(|_| tasks::are_declared(self.context)) {
             return Ok(tasks::created(&self.toolbox(self.caller, self.head())?, id).await.into());
         }
+        // A job can be confirmed elsewhere, and its id leads to the result.
+        let may_ask = tasks::job_in(&turn).is_none() || confirm::can_ask(self.context);
         // Someone else's approval is not this client's to give.
-        match turn.pending().find(|request| request.by().is_none()) {
+        match turn.pending().find(|request| may_ask && request.by().is_none()) {
             Some(request) => self.confirm_and_run(request).await,
             None => Ok(result(&turn)?.into()),
         }

@@ -8,13 +8,16 @@
 //!
 //! With `errors_change_nothing`, an error is `failed` for any tool.
 
+use std::sync::Arc;
+
 use funccall_core::__private::{Dispatch, ImportedResult, NOT_OURS, looks_like_an_error};
 use funccall_core::{Output, ToolError};
 use serde_json::Value;
 
 use super::fault::{Fault, Kind, quote};
+use super::given::GivenValues;
+use super::inbox::Inbox;
 use super::incoming::{Answer, RpcError, aside, string};
-use super::limits::Limits;
 use crate::wire::members::pick;
 use crate::wire::scan::count_values;
 
@@ -58,21 +61,26 @@ fn transient(reason: String, fault: &Fault) -> ToolError {
     fault.wait.into_iter().fold(error, Dispatch::retrying_after)
 }
 
-pub(super) async fn read(answer: Answer, call: &Dispatch, limits: Limits) -> Round {
+pub(super) async fn read(answer: Answer, call: &Dispatch, inbox: Arc<Inbox>) -> Round {
     let (bytes, own) =
         (if let Answer::Result(json) = &answer { json.len() } else { 0 }, call.clone());
-    let round = aside(bytes, move || round(answer, &own, &limits)).await;
+    let round = aside(bytes, move || round(answer, &own, &inbox)).await;
     round.unwrap_or_else(|| Round::Last(Err(not_answered(&Fault::lost("the runtime ended"), call))))
 }
 
-fn round(answer: Answer, call: &Dispatch, limits: &Limits) -> Round {
+fn round(answer: Answer, call: &Dispatch, Inbox { limits, given, .. }: &Inbox) -> Round {
     let result = match answer {
         Answer::Result(result) => result,
         // Servers send even "invalid params" after a tool has run.
         Answer::Error(RpcError { code, message }) => {
             let is_harmless = call.errors_change_nothing() && code != RpcError::INTERNAL;
             let what = format!("answered with error {code}");
-            return Round::Last(Err(in_its_words(&what, &message, is_harmless, call)));
+            return Round::Last(Err(in_its_words(
+                &what,
+                &given.redact(&message),
+                is_harmless,
+                call,
+            )));
         }
     };
     let [kind, questions, state, task, content, meta] =
@@ -89,21 +97,30 @@ fn round(answer: Answer, call: &Dispatch, limits: &Limits) -> Round {
             (None, Some(state)) => return Round::Again { state },
             (words, _) => {
                 let what = "asked for more input, which cannot be given here";
-                Err(in_its_words(what, &words.unwrap_or_default(), false, call))
+                Err(in_its_words(what, &given.redact(&words.unwrap_or_default()), false, call))
             }
         },
         // At 2025-11-25 a task has no type, and must not pass for a result with no content.
         None if task.is_some() && content.is_none() => not_a_result(),
         None | Some("complete") => ImportedResult::read(&result)
-            .map_or_else(not_a_result, |result| of_result(result, call)),
+            .map_or_else(not_a_result, |result| of_result(result, given, call)),
         Some(_) => not_a_result(),
     })
 }
 
-fn of_result(mut result: ImportedResult<'_>, call: &Dispatch) -> Result<Output, ToolError> {
+fn of_result(
+    mut result: ImportedResult<'_>,
+    given: &GivenValues,
+    call: &Dispatch,
+) -> Result<Output, ToolError> {
     if result.is_error() {
         let (words, is_harmless) = (result.into_output(), call.errors_change_nothing());
-        return Err(in_its_words("reported an error", &words.text(), is_harmless, call));
+        return Err(in_its_words(
+            "reported an error",
+            &given.redact(&words.text()),
+            is_harmless,
+            call,
+        ));
     }
     // The model reads the parts as one, so an error could be spread over several.
     if result.json().is_some_and(looks_like_an_error) || looks_like_an_error(&result.joined_text())

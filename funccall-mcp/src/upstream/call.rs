@@ -125,7 +125,7 @@ async fn send(
         let answer = last
             .unwrap_or_else(|_| Err(Fault::late(limits)))
             .map_err(|fault| Failure { fault, may_have_run: true })?;
-        match answer::read(answer, dispatch, *limits).await {
+        match answer::read(answer, dispatch, client.inbox.clone()).await {
             Round::Last(outcome) => return Ok(outcome),
             Round::Again { state } => params["requestState"] = state.into(),
         }

@@ -28,7 +28,7 @@ const LAST_READ: Duration = Duration::from_secs(2);
 
 pub(super) struct Program {
     command: Command,
-    given: Arc<GivenValues>,
+    pub(super) given: Arc<GivenValues>,
 }
 
 /// Dropping it ends the child, and whatever that has started.
@@ -60,11 +60,6 @@ impl Program {
         // On Unix the watcher ends it, and gives it time to save its work.
         command.kill_on_drop(cfg!(not(unix)));
         Self { command, given }
-    }
-
-    /// `text` without the values that the child was given.
-    pub(super) fn redact(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.given.take_redacted(&mut text.into(), true)).into()
     }
 
     pub(super) fn start(&mut self) -> io::Result<(Process, ChildStdin, ChildStdout)> {

@@ -13,6 +13,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::child::Program;
 use super::client::{Client, Transport};
 use super::fault::{Fault, Kind};
+use super::given::GivenValues;
 use super::handshake::{self, FirstRequest};
 use super::http::{Address, Session};
 use super::inbox::Inbox;
@@ -31,6 +32,7 @@ pub(super) enum Route {
 /// Makes one connection after another.
 pub(super) struct Dialer {
     route: Route,
+    given: Arc<GivenValues>,
     pub(super) limits: Limits,
     /// Counts each `list_changed`, over all its connections.
     pub(super) notices: watch::Sender<u64>,
@@ -51,7 +53,17 @@ pub(super) struct Connection {
 
 impl Dialer {
     pub(super) fn new(route: Route, limits: Limits) -> Self {
-        Self { route, limits, notices: watch::Sender::new(0), first_request: Default::default() }
+        let given = match &route {
+            Route::Stdio(program) => program.given.clone(),
+            Route::Http(address) => Arc::new(address.given()),
+        };
+        Self {
+            route,
+            given,
+            limits,
+            notices: watch::Sender::new(0),
+            first_request: Default::default(),
+        }
     }
 
     pub(super) async fn open(&mut self) -> Result<(Connection, Listing), Fault> {
@@ -79,7 +91,7 @@ impl Dialer {
     }
 
     async fn dial(&mut self, first: FirstRequest) -> Result<Connection, Fault> {
-        let inbox = Inbox::new(self.limits, self.notices.clone());
+        let inbox = Inbox::new(self.limits, self.notices.clone(), self.given.clone());
         let transport = match &mut self.route {
             Route::Http(address) => Transport::Http(Session::new(address.clone(), inbox.clone())),
             Route::Stdio(program) => Transport::Stdio(
@@ -100,12 +112,9 @@ impl Dialer {
         Err(fault)
     }
 
-    /// A child that refuses a request may quote its token.
+    /// A server that refuses a request may quote its token.
     fn redacted(&self, fault: Fault) -> Fault {
-        match &self.route {
-            Route::Stdio(program) => Fault { cause: program.redact(&fault.cause), ..fault },
-            Route::Http(_) => fault,
-        }
+        Fault { cause: self.given.redact(&fault.cause), ..fault }
     }
 
     /// The caller bounds the time.

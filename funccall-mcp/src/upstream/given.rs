@@ -1,7 +1,11 @@
-//! Takes the values that a child was given out of what it prints.
+//! Takes the values that an upstream was given out of what it says.
 
 use std::cmp::Reverse;
+use std::path::Path;
 use std::process::Command;
+
+use http::HeaderMap;
+use reqwest::Url;
 
 /// A shorter value, such as `1` or `on`, is no secret and is found everywhere.
 const SHORTEST_VALUE: usize = 4;
@@ -20,7 +24,7 @@ struct Given {
 
 impl GivenValues {
     /// The variables but those named `harmless`, the values of options, and whatever in any of
-    /// them or in another argument may be a token.
+    /// them or in another argument may be a token. An argument that names a file is no secret.
     pub(super) fn of(command: &Command, harmless: &[&str]) -> Self {
         let mut all = Self(Vec::new());
         for (name, value) in command.get_envs() {
@@ -35,6 +39,10 @@ impl GivenValues {
         for (at, argument) in command.get_args().enumerate() {
             let (argument, source) = (argument.to_string_lossy(), format!("argument {}", at + 1));
             let is_option = argument.starts_with('-');
+            if Path::new(&*argument).exists() {
+                follows_option = false;
+                continue;
+            }
             match argument.split_once('=') {
                 _ if follows_option && !is_option => all.add_whole(&argument, &source),
                 Some((_, value)) => all.add_whole(value, &source),
@@ -43,8 +51,32 @@ impl GivenValues {
             all.add_parts(&argument, &source);
             follows_option = is_option && !argument.contains('=');
         }
-        all.0.sort_by_key(|given| Reverse(given.text.len()));
-        all
+        all.sorted()
+    }
+
+    /// The headers, and whatever in them or in the address may be a token.
+    pub(super) fn of_request(url: &Url, headers: &HeaderMap) -> Self {
+        let mut all = Self(Vec::new());
+        for (name, value) in headers {
+            let value = String::from_utf8_lossy(value.as_bytes());
+            all.add_whole(&value, name.as_str());
+            // Without its scheme, such as `Bearer`.
+            all.add_whole(value.rsplit(' ').next().unwrap_or_default(), name.as_str());
+            all.add_parts(&value, name.as_str());
+        }
+        for part in [Some(url.path()), url.query(), url.password()].into_iter().flatten() {
+            all.add_parts(part, "URL");
+        }
+        all.sorted()
+    }
+
+    fn sorted(mut self) -> Self {
+        self.0.sort_by_key(|given| Reverse(given.text.len()));
+        self
+    }
+
+    pub(super) fn redact(&self, text: &str) -> String {
+        String::from_utf8_lossy(&self.take_redacted(&mut text.into(), true)).into()
     }
 
     fn add_whole(&mut self, value: &str, source: &str) {

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::given::GivenValues;
 use super::incoming::{self, Answered, Incoming, our_id, string};
 use super::limits::Limits;
 use super::outgoing::{Outgoing, OutgoingCall};
@@ -25,6 +26,8 @@ const LONG_MESSAGE: usize = 1 << 20;
 /// One connection's, whichever stream a message comes on.
 pub(super) struct Inbox {
     pub(super) limits: Limits,
+    /// What must not be repeated of the upstream's errors.
+    pub(super) given: Arc<GivenValues>,
     /// The connection takes no new calls. Those under way may still be answered.
     pub(super) ended: CancellationToken,
     /// The server has agreed to tell of changes.
@@ -46,9 +49,13 @@ pub(super) enum Next {
 }
 
 impl Inbox {
-    pub(super) fn new(limits: Limits, notices: watch::Sender<u64>) -> Arc<Self> {
+    pub(super) fn new(
+        limits: Limits,
+        notices: watch::Sender<u64>,
+        given: Arc<GivenValues>,
+    ) -> Arc<Self> {
         let (ended, subscribed, in_doubt, calls, pace) = Default::default();
-        Arc::new(Self { limits, ended, subscribed, in_doubt, notices, calls, pace })
+        Arc::new(Self { limits, given, ended, subscribed, in_doubt, notices, calls, pace })
     }
 
     /// `is_awaited` says whether a request waits for an answer. Only those are read at full speed.

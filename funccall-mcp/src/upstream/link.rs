@@ -66,6 +66,8 @@ struct Status {
     phase: Phase,
     /// Counts the attempts to connect that have failed.
     failures: u64,
+    /// Why there is no connection. It outlasts `Down`, until the next one is up.
+    outage: Option<String>,
 }
 
 enum Phase {
@@ -81,7 +83,9 @@ impl Link {
         role: Role,
         first: Option<(Connection, Listing)>,
     ) -> Self {
-        let (sender, status) = watch::channel(Status { phase: Phase::Connecting, failures: 0 });
+        let outage = first.is_none().then(|| "has not answered yet".into());
+        let (sender, status) =
+            watch::channel(Status { phase: Phase::Connecting, failures: 0, outage });
         let (notices, wanted) = (dialer.notices.subscribe(), Arc::new(Notify::new()));
         let keeper = Keeper { dialer, catalogue, role, status: sender, wanted: wanted.clone() };
         let stop = CancellationToken::new();
@@ -92,6 +96,10 @@ impl Link {
     pub(super) async fn first_attempt(&self) {
         let has_ended = |status: &Status| !matches!(status.phase, Phase::Connecting);
         let _ = self.status.clone().wait_for(has_ended).await;
+    }
+
+    pub(super) fn outage(&self) -> Option<String> {
+        self.status.borrow().outage.clone()
     }
 
     /// The connection to send a call on. It waits for one attempt at most.
@@ -163,6 +171,7 @@ impl Keeper {
             let (reason, cause) = (&*fault.reason, &*fault.cause);
             tracing::warn!(target: "funccall", upstream, reason, cause, ?wait, "an upstream is down");
             self.status.send_modify(|status| {
+                status.outage = Some(format!("{}: {}", fault.reason, fault.cause));
                 status.phase = Phase::Down { fault, until };
                 status.failures += u64::from(has_failed);
             });
@@ -186,7 +195,9 @@ impl Keeper {
                 }
                 drop(listing);
                 let up = Compared { connection: connection.clone(), mismatches, notices };
-                self.status.send_modify(|status| status.phase = Phase::Up(Arc::new(up)));
+                self.status.send_modify(|status| {
+                    (status.phase, status.outage) = (Phase::Up(Arc::new(up)), None)
+                });
                 listing = match self.next_listing(connection, notices).await {
                     Ok(listing) => listing,
                     Err(fault) => return fault,

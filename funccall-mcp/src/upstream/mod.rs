@@ -36,7 +36,6 @@ use std::fmt;
 use std::process::Command;
 use std::sync::Arc;
 
-use funccall_core::__private::Imported;
 use funccall_core::NeedsAccess;
 
 pub use self::builder::UpstreamBuilder;
@@ -76,8 +75,8 @@ pub use self::pin::Pin;
 /// elicitation, sampling or roots are declared or passed on. If the upstream asks for a call again
 /// with only a `requestState`, it gets that, up to 10 times within `call_timeout`.
 ///
-/// An error's words are quoted in ours, up to 4,000 characters. A result that looks like one of our
-/// errors gets a line before it, which says that it is the upstream's data. Messages that nobody
+/// An error's words are quoted in ours, up to 4,000 characters, and without the headers or variables
+/// that the upstream was given. A result that looks like one of our errors gets a line before it, which says that it is the upstream's data. Messages that nobody
 /// asked for are read at 10,000 a second at most.
 ///
 /// # Changed tools
@@ -100,8 +99,8 @@ impl Upstream {
     ///
     /// Its stderr is logged, and the end of it explains a failed start. The values of the variables
     /// and options that you gave it are first taken out, if they have 4 bytes or more. So is
-    /// anything in them, or in another argument, that looks like a token. A value that the child
-    /// prints encoded is not recognized.
+    /// anything in them, or in another argument, that looks like a token. An argument that names a file
+    /// stays. A value that the child prints encoded is not recognized.
     ///
     /// A child that dies is started again at once, and then after waits that double from 0.1 s to
     /// 10 s. A call waits for a start that is under 2 s away, and is otherwise refused. A child
@@ -175,6 +174,12 @@ impl Upstream {
         self.0.catalogue.mismatches()
     }
 
+    /// Why the upstream cannot be called just now, such as "upstream `fs` cannot be started: …". It may
+    /// quote the upstream, so keep it from the model.
+    pub fn outage(&self) -> Option<String> {
+        Some(format!("{} {}", self.0.label, self.0.links.shared.outage()?))
+    }
+
     #[track_caller]
     fn import(&self, entry: &Entry) -> NeedsAccess {
         let (shared, definition) = (self.0.clone(), entry.definition.clone());
@@ -182,17 +187,14 @@ impl Upstream {
             Some(prefix) => format!("{prefix}_{}", definition.name),
             None => definition.name.clone(),
         };
-        let (title, there) = (definition.title(), Arc::<str>::from(definition.name));
-        let description = definition.description.unwrap_or_default();
-        Imported::new(name, description, definition.input_schema, definition.output_schema)
-            .titled(title)
-            .tool(
-                entry.standing.clone(),
-                shared.links.callers.is_some(),
-                move |dispatch, arguments| {
-                    Box::pin(call::run(shared.clone(), there.clone(), dispatch, arguments))
-                },
-            )
+        let there = Arc::<str>::from(&*definition.name);
+        definition.imported(name).tool(
+            entry.standing.clone(),
+            shared.links.callers.is_some(),
+            move |dispatch, arguments| {
+                Box::pin(call::run(shared.clone(), there.clone(), dispatch, arguments))
+            },
+        )
     }
 }
 

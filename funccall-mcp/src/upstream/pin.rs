@@ -1,14 +1,19 @@
 //! The definitions of an upstream's tools, as a stored format.
 
 use std::fmt;
+use std::future::ready;
 use std::str::FromStr;
+use std::sync::Arc;
 
+use funccall_core::__private::{Imported, PinStatus};
+use funccall_core::NeedsAccess;
+use futures_util::FutureExt;
 use rmcp::model::Tool;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::UpstreamError;
 use super::fault::plain_name;
+use super::{UpstreamError, difference};
 
 const VERSION: u64 = 1;
 
@@ -59,6 +64,34 @@ struct Stored {
 }
 
 impl Pin {
+    /// The names of the tools that are new in `later`, changed there, or gone from it. Another order
+    /// in `required`, `enum` and their like is no change.
+    pub fn differences(&self, later: &Pin) -> Vec<String> {
+        let is_changed =
+            |tool: &&Definition| difference::between(tool, later.find(&tool.name)).is_some();
+        let new = later.tools.iter().filter(|tool| self.find(&tool.name).is_none());
+        self.tools.iter().filter(is_changed).chain(new).map(|tool| tool.name.clone()).collect()
+    }
+
+    /// A pinned tool with no server behind it, so that guards can be checked against its schema
+    /// before anything is started. It registers as [`Upstream::tool`](super::Upstream::tool)'s does,
+    /// under the server's own name, and every call to it is `unavailable`.
+    ///
+    /// # Errors
+    /// If the pin has no such tool.
+    #[track_caller]
+    pub fn offline_tool(&self, name: &str) -> Result<NeedsAccess, UpstreamError> {
+        let tool = self
+            .find(name)
+            .ok_or_else(|| UpstreamError(format!("the pin has no tool `{name}`")))?;
+        let refuse = |_, _| ready(Err(PinStatus::refusal("It has no server."))).boxed();
+        Ok(tool.clone().imported(name.into()).tool(Arc::new(PinStatus::new(true)), false, refuse))
+    }
+
+    fn find(&self, name: &str) -> Option<&Definition> {
+        self.tools.get(self.tools.binary_search_by(|tool| tool.name.as_str().cmp(name)).ok()?)
+    }
+
     pub(super) fn new(mut tools: Vec<Definition>) -> Self {
         tools.sort_by(|a, b| a.name.cmp(&b.name));
         Self { tools }
@@ -66,8 +99,15 @@ impl Pin {
 }
 
 impl Definition {
+    /// `name` is the tool's name here.
+    pub(super) fn imported(self, name: String) -> Imported {
+        let title = self.title();
+        let description = self.description.unwrap_or_default();
+        Imported::new(name, description, self.input_schema, self.output_schema).titled(title)
+    }
+
     /// Before 2025-06-18 it was among the hints.
-    pub(super) fn title(&self) -> Option<String> {
+    fn title(&self) -> Option<String> {
         let hinted = || self.annotations.as_ref()?["title"].as_str().map(String::from);
         self.title.clone().or_else(hinted)
     }
@@ -86,7 +126,7 @@ impl From<Tool> for Definition {
             ];
             all.into_iter().filter(|(_, value)| !value.is_null()).collect()
         });
-        let schema = |schema| Value::Object(std::sync::Arc::unwrap_or_clone(schema));
+        let schema = |schema| Value::Object(Arc::unwrap_or_clone(schema));
         Self {
             name: tool.name.into(),
             title: tool.title,

@@ -230,7 +230,12 @@ impl Jwt {
         }
     }
 
-    pub(super) async fn verify(&self, token: &str) -> Result<Caller, AuthError> {
+    /// Whose token this is. [`Auth::jwt`](crate::Auth::jwt) calls it for you. Call it yourself to accept
+    /// other tokens too, or to sign in to a console.
+    ///
+    /// # Errors
+    /// If the token is not valid, or its issuer's keys cannot be fetched.
+    pub async fn verify(&self, token: &str) -> Result<Caller, AuthError> {
         // The crate panics if a program links both of its providers and has chosen neither.
         if jsonwebtoken::crypto::CryptoProvider::try_get_default().is_none() {
             let _ = jsonwebtoken::crypto::aws_lc::DEFAULT_PROVIDER.install_default();

@@ -7,6 +7,7 @@ use reqwest::{Client, RequestBuilder, Url};
 
 use crate::auth::jwt::is_loopback;
 use crate::upstream::UpstreamError;
+use crate::upstream::given::GivenValues;
 use crate::upstream::limits::Limits;
 
 /// Node and uvicorn close a socket after 5 s of silence. A write that met that would be unknown.
@@ -52,6 +53,10 @@ impl Address {
 
     pub(crate) fn host(&self) -> &str {
         self.url.host_str().unwrap_or_default()
+    }
+
+    pub(in crate::upstream) fn given(&self) -> GivenValues {
+        GivenValues::of_request(&self.url, &self.headers)
     }
 
     pub(crate) fn with_header(&self, name: HeaderName, value: HeaderValue) -> Self {

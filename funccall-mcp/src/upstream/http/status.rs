@@ -36,7 +36,7 @@ pub(super) async fn read(
 ) -> Result<Answer, Fault> {
     let body = tokio::time::timeout(BODY_TIME, super::body(&mut response, BODY_BYTES)).await;
     let body = body.ok().and_then(Result::ok).flatten().unwrap_or_default();
-    let said = quote(String::from_utf8_lossy(&body).trim(), QUOTED_CHARS);
+    let said = quote(&inbox.given.redact(String::from_utf8_lossy(&body).trim()), QUOTED_CHARS);
     let own_error = incoming::read(Line::Whole(body), &inbox.limits, |message| match message {
         Incoming::Answered(Answered { id: to, answer: Ok(Answer::Error(error)) }) => {
             Some(error).filter(|error| to.is_some() && to == id && !is_the_transports(error))
