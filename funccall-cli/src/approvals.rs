@@ -3,7 +3,9 @@
 use std::time::SystemTime;
 
 use clap::Subcommand;
-use funccall_core::{ApprovalQuery, ApprovalRequest, ApprovalStatus, BoxError, Registry, Toolbox};
+use funccall_core::{
+    ApprovalQuery, ApprovalRequest, ApprovalStatus, BoxError, Job, Registry, Toolbox,
+};
 use serde_json::{Value, json};
 
 use super::arguments::Who;
@@ -104,6 +106,7 @@ impl ApprovalCommand {
                 }
             },
             Self::Approve { request, changes, .. } => {
+                let request = &request_id(toolbox, request).await?;
                 match changes {
                     Some(changes) => toolbox.approve_with(request, changes).await?,
                     None => toolbox.approve(request).await?,
@@ -111,6 +114,7 @@ impl ApprovalCommand {
                 done(request, "approved")
             }
             Self::Reject { request, reason, .. } => {
+                let request = &request_id(toolbox, request).await?;
                 toolbox.reject(request, reason).await?;
                 done(request, "rejected")
             }
@@ -120,6 +124,16 @@ impl ApprovalCommand {
             }
         }
     }
+}
+
+/// A held call's answer names its job, so that is the id which its caller has at hand.
+async fn request_id(toolbox: &Toolbox, id: &str) -> Result<String, BoxError> {
+    if !id.starts_with("job_") {
+        return Ok(id.into());
+    }
+    let job = toolbox.job(id).await?;
+    let request = job.as_ref().and_then(Job::request_id);
+    Ok(request.ok_or("that is no held job of yours: `approvals` lists the ids to decide")?.into())
 }
 
 async fn list(

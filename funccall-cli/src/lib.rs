@@ -13,12 +13,13 @@ mod serve;
 mod signals;
 mod terminal;
 
+use std::ffi::OsString;
 use std::fmt;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::Parser;
-use funccall_core::{Registry, Toolbox};
+use funccall_core::{BoxError, Caller, Registry, Toolbox};
 
 use self::arguments::Arguments;
 
@@ -35,10 +36,30 @@ pub async fn run(registry: Registry) -> ExitCode {
     Cli::new(registry).run().await
 }
 
+/// A command line that has been read. With it, a program that is slow to set up can answer `--help`
+/// or a typing mistake first, and then call [`Cli::run_command`].
+pub struct Command(Arguments);
+
+impl Command {
+    /// Reads `words`, of which the first is the program's name.
+    ///
+    /// # Errors
+    /// With the status to exit with, once it has printed the help or what is wrong.
+    pub fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Self, ExitCode> {
+        Arguments::try_parse_from(words.into_iter().map(Into::into)).map(Self).map_err(|usage| {
+            let _ = usage.print();
+            if usage.use_stderr() { 2.into() } else { ExitCode::SUCCESS }
+        })
+    }
+}
+
+type LookUp = dyn Fn(Caller) -> Result<Caller, BoxError> + Send + Sync;
+
 /// The same as [`run`], with settings.
 #[must_use]
 pub struct Cli {
     registry: Registry,
+    look_up: Box<LookUp>,
     prepare: Arc<dyn Fn(Toolbox) -> Toolbox + Send + Sync>,
     #[cfg(feature = "mcp")]
     serving: serve::Serving,
@@ -49,6 +70,7 @@ impl Cli {
     pub fn new(registry: Registry) -> Self {
         Self {
             registry,
+            look_up: Box::new(Ok),
             prepare: Arc::new(|toolbox| toolbox),
             #[cfg(feature = "mcp")]
             serving: serve::Serving::default(),
@@ -65,19 +87,31 @@ impl Cli {
         Self { prepare: Arc::new(move |toolbox| prepare(first(toolbox))), ..self }
     }
 
+    /// Completes or refuses the caller that `--as` and the other flags choose, such as by finding
+    /// their permissions among your users.
+    pub fn with_callers(
+        self,
+        look_up: impl Fn(Caller) -> Result<Caller, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { look_up: Box::new(look_up), ..self }
+    }
+
     /// Reads the process's arguments, runs the command, and returns the status to exit with.
     pub async fn run(self) -> ExitCode {
-        let (arguments, registry) = match Arguments::try_parse() {
-            Ok(arguments) => (arguments, self.registry.clone()),
-            Err(usage) => {
-                let _ = usage.print();
-                return if usage.use_stderr() { 2.into() } else { ExitCode::SUCCESS };
-            }
-        };
-        let caller = match arguments.caller() {
+        match Command::parse(std::env::args_os()) {
+            Ok(command) => self.run_command(command).await,
+            Err(status) => status,
+        }
+    }
+
+    /// Runs a command that was read earlier, and returns the status to exit with.
+    pub async fn run_command(self, Command(arguments): Command) -> ExitCode {
+        let registry = self.registry.clone();
+        let chosen = arguments.caller().map_err(BoxError::from);
+        let caller = match chosen.and_then(|caller| caller.map(&self.look_up).transpose()) {
             Ok(caller) => caller,
             Err(usage) => {
-                terminal::report(&usage.into(), arguments.json);
+                terminal::report(&usage, arguments.json);
                 return 2.into();
             }
         };
@@ -86,6 +120,13 @@ impl Cli {
         let Err(failure) = outcome else { return ExitCode::SUCCESS };
         terminal::report(&failure, arguments.json);
         ExitCode::FAILURE
+    }
+}
+
+impl fmt::Debug for Command {
+    // A call's arguments may hold a secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Command").finish_non_exhaustive()
     }
 }
 

@@ -107,7 +107,7 @@ impl Cli {
 }
 
 pub(super) async fn run(cli: Cli, on: &Transport, chosen: Option<Caller>) -> Result<(), BoxError> {
-    let Cli { registry, prepare, serving: Serving { server, http } } = cli;
+    let Cli { registry, prepare, serving: Serving { server, http }, .. } = cli;
     let server = server.unwrap_or_else(|| {
         let program = std::env::current_exe()
             .ok()

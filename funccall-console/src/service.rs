@@ -38,6 +38,8 @@ enum Authority {
 
 type Prepare = dyn Fn(Toolbox, &Parts) -> Toolbox + Send + Sync;
 
+type Notices = dyn Fn(&Caller) -> Vec<String> + Send + Sync;
+
 /// The console, as a tower service. It works under any path. Clones are cheap.
 ///
 /// It has no rules of its own on who may see or do what: it acts through the signed-in person's
@@ -91,6 +93,7 @@ pub struct Console {
     registry: Registry,
     authority: Authority,
     prepare: Arc<Prepare>,
+    notices: Arc<Notices>,
     title: Arc<str>,
     sign_in: Option<Arc<str>>,
     sign_out: Option<SignOut>,
@@ -154,6 +157,7 @@ impl Console {
             authority,
             sign_out: None,
             prepare: Arc::new(|toolbox, _| toolbox),
+            notices: Arc::new(|_| Vec::new()),
             title: "funccall".into(),
             sign_in: None,
             max_form_bytes: 1 << 20,
@@ -188,6 +192,16 @@ impl Console {
         let first = self.prepare.clone();
         let both = move |toolbox, request: &Parts| prepare(first(toolbox, request), request);
         Self { prepare: Arc::new(both), ..self }
+    }
+
+    /// Shows warnings of your own above every page, such as that a server is down. `notices` is asked
+    /// for each page, with its reader. They are shown as text.
+    #[must_use]
+    pub fn with_notices(
+        self,
+        notices: impl Fn(&Caller) -> Vec<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self { notices: Arc::new(notices), ..self }
     }
 
     /// The most bytes in a form. The default is 1 MiB.
@@ -283,6 +297,7 @@ impl Console {
         let controls = toolbox.controls();
         Ok(Visit {
             powers: controls.powers().await?,
+            notices: ask_the_app(async { Ok((self.notices)(caller)) }).await?,
             query,
             form: Fields::default(),
             trail_is_down: false.into(),

@@ -20,6 +20,8 @@ pub(super) struct Visit {
     pub(super) title: Arc<str>,
     pub(super) sign_out: Option<SignOut>,
     pub(super) clock: Clock,
+    /// The app's own warnings.
+    pub(super) notices: Vec<String>,
     /// Only for a tool's schema and rules, and for redacting. It checks no permission.
     pub(super) registry: Registry,
     pub(super) toolbox: Toolbox,

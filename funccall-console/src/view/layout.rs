@@ -4,7 +4,7 @@ use funccall_core::{ApprovalQuery, JobQuery};
 use futures_util::future::join_all;
 use maud::{Markup, html};
 
-use super::parts::{MOST_COUNTED, total};
+use super::parts::{MOST_COUNTED, message, total};
 use super::text::shown;
 use crate::link::Screen;
 use crate::visit::{SignOut, Visit};
@@ -39,7 +39,10 @@ pub(crate) async fn frame(visit: &Visit, current: Screen, content: &Markup) -> M
                 }
             }
         }
-        main id="content" { (content) }
+        main id="content" {
+            @for notice in &visit.notices { p.notice.bad { (message(notice)) } }
+            (content)
+        }
         footer { "Times are in " (visit.clock.name) ". " a href=(visit.this_page().with("do", "zone")) { "Change the time zone" } }
     }
 }
