@@ -33,6 +33,8 @@ pub mod console {}
 pub mod controls {}
 #[doc = page!("existing-service.md")]
 pub mod existing_service {}
+#[doc = page!("gateway.md")]
+pub mod gateway {}
 #[doc = page!("jobs.md")]
 pub mod jobs {}
 #[doc = page!("limits.md")]

@@ -9,6 +9,7 @@ mod controls;
 mod effects;
 mod flow;
 mod formats;
+mod gateway;
 mod guards;
 mod jobs;
 mod mcp;
