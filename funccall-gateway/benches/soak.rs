@@ -128,13 +128,14 @@ impl Soak {
             self.call(&mut client, "shop_quote", &order, &[DONE])?;
         }
         self.call(&mut client, "shop_quote", &json!({}), &["invalid_arguments"])?;
+        let job = Regex::new("job_[0-9a-f]+")?;
         for (tool, expected) in [("shop_report", "job_"), ("shop_refund", "approval_required")] {
             let answer = self.call(&mut client, tool, &order, &[expected])?;
             // The approver has stopped.
             if Instant::now() + Duration::from_secs(5) > self.until {
                 break;
             }
-            if let Some(id) = Regex::new("job_[0-9a-f]+")?.find(&answer) {
+            if let Some(id) = job.find(&answer) {
                 self.call(&mut client, "get_result", &json!({"id": id.as_str()}), &[DONE])?;
             }
         }

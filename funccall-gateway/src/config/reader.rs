@@ -200,7 +200,7 @@ impl Reader<'_> {
     }
 
     fn expand(&mut self, text: &str, is_secret: bool, place: &Place) -> String {
-        if is_secret && !REFERENCE.find(text).is_some_and(|found| found.len() == text.len()) {
+        if is_secret && REFERENCE.find(text).is_none_or(|found| found.len() != text.len()) {
             let what = format!("`{}` is a secret, and this file is not private", place.key());
             self.source.refuse(place, what, "write \"${NAME}\" here, and `NAME=…` in .env");
         }
