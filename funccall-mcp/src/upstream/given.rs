@@ -32,7 +32,11 @@ impl GivenValues {
             if !harmless.contains(&&*name) {
                 let (value, source) = (value.to_string_lossy(), format!("${name}"));
                 all.add_whole(&value, &source);
-                all.add_parts(&value, &source);
+                // A folder's name is no token, and an error about another file there needs it.
+                let folder = Path::new(&*value).parent().filter(|folder| folder.parent().is_some());
+                if !folder.is_some_and(Path::is_dir) {
+                    all.add_parts(&value, &source);
+                }
             }
         }
         let mut follows_option = false;
